@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.22)
+project(gradus VERSION 0.1.0 DESCRIPTION "A small, fast deep-learning framework" LANGUAGES CXX)
+
+option(GRADUS_BUILD_APPS "Build the gradus command and the examples" ${PROJECT_IS_TOP_LEVEL})
+option(GRADUS_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(GRADUS_STRICT "Turn on strict warnings, as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_EXTENSIONS OFF)
+if(GRADUS_STRICT)
+  add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wnon-virtual-dtor -Woverloaded-virtual -Werror)
+endif()
+
+include(cmake/library.cmake)
+if(GRADUS_BUILD_APPS)
+  add_subdirectory(apps)
+endif()
+if(GRADUS_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,1 @@
+# The gradus command, the examples and the benchmarks.
