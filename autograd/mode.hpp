@@ -1,0 +1,46 @@
+#pragma once
+
+#include <utility>
+
+namespace gradus {
+namespace autograd::detail {
+
+struct Modes {
+  bool grad = true, anomaly = false;
+};
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local Modes modes;
+
+/// Sets one of the calling thread's modes until the end of the scope.
+template <bool Modes::* Mode>
+class ModeGuard {
+ public:
+  explicit ModeGuard(bool on = true) : previous_(std::exchange(modes.*Mode, on)) {}
+  ModeGuard(const ModeGuard&) = delete;
+  ModeGuard& operator=(const ModeGuard&) = delete;
+  ~ModeGuard() { modes.*Mode = previous_; }
+
+ private:
+  bool previous_;
+};
+
+}  // namespace autograd::detail
+
+/// Whether this thread's ops are recorded. Inside a backward function it says whether the gradient is itself
+/// going to be differentiated.
+inline bool is_grad_enabled() { return autograd::detail::modes.grad; }
+
+/// `GradMode guard(on);` switches recording on or off, on this thread, until the end of the scope.
+using GradMode = autograd::detail::ModeGuard<&autograd::detail::Modes::grad>;
+
+struct NoGrad : GradMode {
+  NoGrad() : GradMode(false) {}
+};
+
+namespace autograd {
+
+/// While one lives, the first op on this thread that yields a NaN, forward or backward, throws an Error that
+/// names it.
+using DetectAnomaly = detail::ModeGuard<&detail::Modes::anomaly>;
+
+}  // namespace autograd
+}  // namespace gradus

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <gradus/autograd/factories.hpp>
+#include <gradus/autograd/record.hpp>
+#include <gradus/lib/elementwise.hpp>
+#include <gradus/lib/matrix.hpp>
+
+// What the library's own ops share: checks of their arguments, and the way to the elementwise kernels.
+namespace gradus::ops {
+
+using autograd::Context;
+using autograd::record;
+using autograd::save;
+using kernel::Formula;
+
+/// The type of tensors that must be real and alike. Undefined ones after the first are passed over.
+DType real_dtype(const char* op, autograd::TensorList tensors);
+/// `x`, as f32 if it is integer or boolean.
+inline Tensor promote_to_real(const Tensor& x) { return is_real(x.dtype()) ? x : x.to(DType::f32); }
+/// An Error unless `x` is undefined or of this shape.
+void check_optional_shape(const char* op, const char* argument, const Tensor& x, const Shape& shape);
+/// An Error, which suggests a reshape where one would do, unless the shapes are equal.
+void check_loss_shapes(const char* op, const Tensor& input, const Tensor& target);
+/// A contiguous array, or an undefined one for an undefined tensor.
+inline Array contiguous_or_none(const Tensor& x) { return x.defined() ? x.array().contiguous() : Array(); }
+
+/// Uninitialized, with its dimensions in the same order in memory as those of `model`.
+Tensor empty_laid_out_as(const Array& model, DType dtype);
+/// The formula's result, unrecorded: broadcast, and laid out as the first input of full size.
+Tensor compute(const char* op, Formula formula, DType dtype, kernel::Inputs inputs,
+               kernel::Constants constants = {});
+/// formula(c.grad(), x) in one pass, for a backward function whose result is not recorded.
+Tensor fused_gradient(const Context& c, Formula formula, const Tensor& x, kernel::Constants constants = {});
+/// The gradient before a fused activation, whose result was saved as number `output`.
+Tensor gradient_before(Activation activation, const Context& c, std::size_t output);
+
+}  // namespace gradus::ops

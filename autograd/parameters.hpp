@@ -1,0 +1,36 @@
+#pragma once
+
+#include <gradus/autograd/tensor.hpp>
+
+#include <map>
+#include <string>
+
+namespace gradus {
+
+/// What a parameter is for. Optimizers such as Muon treat matrices apart.
+enum class Role : std::uint8_t {
+  other,      ///< Biases, gains, and whatever nobody described.
+  matrix,     ///< The weight of a linear, convolutional, recurrent or attention layer.
+  embedding,  ///< A table that is looked up.
+};
+
+/// A tensor that is trained, with its path in the model ("0.weight"). A bare tensor has no name.
+struct Parameter : Tensor {
+  Parameter(Tensor tensor, std::string path = {}, Role purpose = Role::other)
+      : Tensor(std::move(tensor)), name(std::move(path)), role(purpose) {}
+
+  std::string name;
+  Role role;
+};
+
+/// `net.parameters()`, `{w, b}` or a vector of tensors.
+struct Parameters : std::vector<Parameter> {
+  Parameters() = default;
+  Parameters(std::initializer_list<Parameter> list) : vector(list) {}
+  Parameters(const std::vector<Tensor>& tensors) : vector(tensors.begin(), tensors.end()) {}
+};
+
+/// Tensors by name: a model's weights, or an optimizer's state.
+using StateDict = std::map<std::string, Tensor>;
+
+}  // namespace gradus

@@ -1,0 +1,144 @@
+#pragma once
+
+#include <gradus/autograd/mode.hpp>
+#include <gradus/autograd/node.hpp>
+
+#include <initializer_list>
+
+namespace gradus::autograd {
+
+/// Names a tensor for the length of one call.
+struct TensorRef {
+  TensorRef(const Tensor& named) : tensor(&named) {}
+  const Tensor* tensor;
+};
+
+/// `{a, b}`, a vector or a span of tensors, for the length of one call.
+class TensorList {
+ public:
+  TensorList() = default;
+  TensorList(const std::initializer_list<TensorRef>& list) : refs_(std::data(list)), size_(list.size()) {}
+  template <std::size_t N>
+  TensorList(const std::array<TensorRef, N>& list) : refs_(list.data()), size_(N) {}
+  TensorList(std::span<const Tensor> list) : tensors_(list.data()), size_(list.size()) {}
+  template <class Allocator>
+  TensorList(const std::vector<Tensor, Allocator>& list) : TensorList(std::span(list)) {}
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  const Tensor& operator[](std::size_t i) const { return refs_ != nullptr ? *refs_[i].tensor : tensors_[i]; }
+
+ private:
+  const TensorRef* refs_ = nullptr;
+  const Tensor* tensors_ = nullptr;
+  std::size_t size_ = 0;
+};
+
+/// The tensors that an op's backward function will ask for, written inside the call of record(). They may be
+/// inputs, the output, by-products or undefined.
+template <class... Tensors>
+std::array<TensorRef, sizeof...(Tensors)> save(const Tensors&... tensors) {
+  return {TensorRef(tensors)...};
+}
+
+class Pass;
+namespace detail {
+void send_all(const Context& context, std::span<Tensor> gradients);
+}
+
+/// What a backward function is given.
+class Context {
+ public:
+  /// The gradient of the op's result. It may be strided, and others may share it.
+  [[nodiscard]] const Tensor& grad() const { return grad_; }
+  /// Saved tensor number `i`. It is an Error if that was changed in place since.
+  [[nodiscard]] const Tensor& saved(std::size_t i) const;
+  /// Whether anybody wants the gradient of input `i`.
+  [[nodiscard]] bool needs(std::size_t i) const { return i < node_.inputs.size() && receivers_[i] >= 0; }
+  /// The shape of an input that needs its gradient.
+  [[nodiscard]] const Shape& input_shape(std::size_t i) const;
+
+  /// Hands over input i's gradient; the engine sums away what was broadcast. Undefined means zero.
+  void send(std::size_t i, Tensor gradient) const;
+  /// Input i's gradient so far (zeros at first, dense), to add to in place instead of sending. For ops that
+  /// touch a small part of a large input, and only while !is_grad_enabled().
+  [[nodiscard]] const Tensor& accumulator(std::size_t i) const;
+  /// An uninitialized tensor laid out like grad(), for a kernel that reads each element of grad() before it
+  /// writes the same one here: that is grad() itself where nobody else can see it.
+  [[nodiscard]] Tensor reuse_grad() const;
+
+ private:
+  friend class Pass;
+  friend void detail::send_all(const Context& context, std::span<Tensor> gradients);
+  Context(Pass& pass, Node& node, const std::int32_t* receivers, Tensor grad)
+      : pass_(pass), node_(node), receivers_(receivers), grad_(std::move(grad)) {}
+
+  Pass& pass_;
+  Node& node_;
+  const std::int32_t* receivers_;
+  Tensor grad_;
+  mutable Tensor output_;  // the saved output, with its history back on
+};
+
+/// Whether an op on these inputs would be recorded. Undefined inputs are passed over.
+inline bool is_recorded(TensorList inputs) {
+  if (!is_grad_enabled()) return false;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].defined() && inputs[i].requires_grad()) return true;
+  }
+  return false;
+}
+
+namespace detail {
+
+void check_for_nan(const char* name, const Tensor& output, TensorList inputs);
+Tensor attach_node(const char* name, const Tensor& output, TensorList inputs, TensorList saved,
+                   std::size_t function_size);
+
+template <class Backward>
+void call(void* function, const Context& context) {
+  Backward& backward = *static_cast<Backward*>(function);
+  using Result = decltype(backward(context));
+  if constexpr (std::is_void_v<Result>) {
+    backward(context);
+  } else if constexpr (std::convertible_to<Result, Tensor>) {
+    Tensor gradient = backward(context);
+    send_all(context, {&gradient, 1});
+  } else {
+    auto gradients = backward(context);
+    send_all(context, gradients);
+  }
+}
+
+}  // namespace detail
+
+/// Makes `output` the differentiable result of an op on `inputs`. `name` is a string literal.
+///
+/// `backward(context)` returns the gradient of the one input, or a std::array or std::vector with one for
+/// each input (undefined where not needed), or nothing after calling context.send(). If it is written in
+/// differentiable ops, the op has derivatives of every order.
+template <class Backward>
+Tensor record(const char* name, const Tensor& output, TensorList inputs, TensorList saved,
+              Backward backward) {
+  static_assert(alignof(Backward) <= alignof(std::max_align_t));
+  if (detail::modes.anomaly) detail::check_for_nan(name, output, inputs);
+  if (!is_recorded(inputs) || !is_real(output.dtype())) return output;
+  Tensor result = detail::attach_node(name, output, inputs, saved, sizeof(Backward));
+  Node& node = *result.impl().node;
+  new (node.function) Backward(std::move(backward));
+  node.call = detail::call<Backward>;
+  if constexpr (!std::is_trivially_destructible_v<Backward>) {
+    node.drop = [](void* function) { static_cast<Backward*>(function)->~Backward(); };
+  }
+  return result;
+}
+
+/// The same for an op that saves nothing.
+template <class Backward>
+Tensor record(const char* name, const Tensor& output, TensorList inputs, Backward backward) {
+  return record(name, output, inputs, TensorList(), std::move(backward));
+}
+
+/// For the backward function of a fused op: an Error, naming the op, if a second derivative is being taken.
+void require_first_order(const char* name);
+
+}  // namespace gradus::autograd

@@ -1,0 +1,3 @@
+#pragma once
+
+#include <gradus/autograd/autograd.hpp>

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <gradus/lib/dtype.hpp>
+#include <gradus/lib/pool.hpp>
+#include <gradus/lib/ref.hpp>
+#include <gradus/lib/shape.hpp>
+
+#include <memory>
+
+namespace gradus {
+
+/// The memory behind one or more arrays. Our own elements follow it in the same pool block.
+struct alignas(pool::alignment) Storage : Counted {
+  std::size_t bytes = 0;              ///< Of our own elements.
+  std::uint64_t version = 0;          ///< Counts in-place changes.
+  bool borrowed = false;              ///< The elements are somebody else's.
+  std::shared_ptr<const void> owner;  ///< Keeps borrowed elements alive, if set.
+
+  static void destroy(Storage* storage) noexcept {
+    const std::size_t block = sizeof(Storage) + storage->bytes;
+    storage->~Storage();
+    pool::release(storage, block);
+  }
+};
+
+/// A strided n-dimensional view of a Storage. Copies share their elements, and `const` guards the view, not
+/// the elements. Nothing here checks its arguments: the public ops do that.
+class Array {
+ public:
+  Array() = default;
+  /// Uninitialized and contiguous.
+  Array(const Shape& shape, DType dtype);
+  /// Uninitialized, with its dimensions ordered in memory as `order`'s strides are.
+  Array(const Shape& shape, DType dtype, const Strides& order);
+  /// A view of somebody else's memory.
+  static Array borrow(void* data, const Shape& shape, const Strides& strides, DType dtype,
+                      std::shared_ptr<const void> owner = {});
+
+  [[nodiscard]] bool defined() const { return static_cast<bool>(storage_); }
+  [[nodiscard]] const Shape& shape() const { return shape_; }
+  [[nodiscard]] const Strides& strides() const { return strides_; }
+  [[nodiscard]] int64_t rank() const { return shape_.size(); }
+  [[nodiscard]] int64_t numel() const { return numel_; }
+  [[nodiscard]] DType dtype() const { return dtype_; }
+  [[nodiscard]] Storage& storage() const { return *storage_; }
+  /// The first element; null for an undefined array.
+  template <class T = std::byte>
+  [[nodiscard]] T* data() const {
+    return static_cast<T*>(data_);
+  }
+
+  /// Row-major with no gaps.
+  [[nodiscard]] bool is_contiguous() const { return contiguous_; }
+  /// Contiguous once its dimensions are put in some order.
+  [[nodiscard]] bool is_dense() const;
+  /// Whether an expanded dimension makes several indices name one element.
+  [[nodiscard]] bool repeats_elements() const;
+  /// Whether writing here can change no other array.
+  [[nodiscard]] bool is_exclusive() const { return storage_->unique() && !storage_->borrowed && is_dense(); }
+  /// The dimensions from the outermost in memory to the innermost.
+  [[nodiscard]] Dims memory_order() const;
+
+  /// Views. Dimensions are in [0, rank), and `offset` is in elements.
+  [[nodiscard]] Array view(const Shape& shape, const Strides& strides, int64_t offset = 0) const;
+  [[nodiscard]] Array permute(const Dims& order) const;
+  [[nodiscard]] Array transpose(int64_t a, int64_t b) const;
+  [[nodiscard]] Array narrow(int64_t dim, int64_t start, int64_t length, int64_t step = 1) const;
+  [[nodiscard]] Array select(int64_t dim, int64_t index) const;
+  [[nodiscard]] Array expand(const Shape& shape) const;
+  /// A view where the strides allow one, else a copy.
+  [[nodiscard]] Array reshape(const Shape& shape) const;
+
+  /// This array if it is contiguous (or undefined), else a copy that is.
+  [[nodiscard]] Array contiguous() const;
+  /// A contiguous copy, converted.
+  [[nodiscard]] Array copy(DType dtype) const;
+
+ private:
+  Ref<Storage> storage_;
+  void* data_ = nullptr;
+  Shape shape_;
+  Strides strides_;
+  int64_t numel_ = 0;
+  DType dtype_ = DType::f32;
+  bool contiguous_ = true;
+};
+
+}  // namespace gradus

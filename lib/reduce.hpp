@@ -1,0 +1,17 @@
+#pragma once
+
+#include <gradus/lib/array.hpp>
+
+namespace gradus::kernel {
+
+enum class Fold : std::uint8_t { sum, max, min };
+
+/// Folds `in` (real or i64) down to `kept`: its shape with 1 in each folded dimension. `out` is contiguous
+/// and has as many elements as `kept`. Sums are taken in blocks that the shape fixes; NaN wins a max or a
+/// min.
+void reduce(Fold fold, const Array& out, const Array& in, const Shape& kept);
+
+/// The index along `dim` of the first largest (or smallest) element, into a contiguous i64 array.
+void arg_reduce(Fold fold, const Array& indices, const Array& in, int64_t dim);
+
+}  // namespace gradus::kernel
