@@ -1,3 +1,4 @@
 #pragma once
 
 #include <gradus/autograd/autograd.hpp>
+#include <gradus/optim/optim.hpp>

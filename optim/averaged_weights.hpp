@@ -1,0 +1,37 @@
+#pragma once
+
+#include <gradus/autograd/parameters.hpp>
+
+namespace gradus::optim {
+
+struct AveragedWeightsOptions {
+  double decay = 0.999;
+};
+
+/// A moving average of a model's weights, which often predicts better than the weights themselves. The first
+/// update copies them; after that, average = decay average + (1 - decay) weight.
+class AveragedWeights {
+ public:
+  explicit AveragedWeights(const Parameters& parameters, const AveragedWeightsOptions& options = {});
+
+  /// Call it after each optimizer step.
+  void update();
+  /// Puts the averages into the model, and holds on to its own weights. Before the first update, and when
+  /// they are in already, it does nothing.
+  void apply();
+  /// Gives the model its own weights back, bit for bit.
+  void restore();
+
+  [[nodiscard]] StateDict state_dict() const;
+  void load_state_dict(const StateDict& saved);
+
+ private:
+  void swap();
+
+  Parameters parameters_;
+  std::vector<Tensor> averages_;  // Empty before the first update.
+  double decay_;
+  bool applied_ = false;
+};
+
+}  // namespace gradus::optim

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <gradus/optim/adadelta.hpp>
+#include <gradus/optim/adagrad.hpp>
+#include <gradus/optim/adam.hpp>
+#include <gradus/optim/adamw.hpp>
+#include <gradus/optim/amsgrad.hpp>
+#include <gradus/optim/averaged_weights.hpp>
+#include <gradus/optim/catalogue.hpp>
+#include <gradus/optim/clip.hpp>
+#include <gradus/optim/lbfgs.hpp>
+#include <gradus/optim/lion.hpp>
+#include <gradus/optim/momentum.hpp>
+#include <gradus/optim/moving_average.hpp>
+#include <gradus/optim/muon.hpp>
+#include <gradus/optim/nadam.hpp>
+#include <gradus/optim/newton.hpp>
+#include <gradus/optim/plateau.hpp>
+#include <gradus/optim/radam.hpp>
+#include <gradus/optim/rmsprop.hpp>
+#include <gradus/optim/schedule.hpp>
+#include <gradus/optim/schedule_free.hpp>
+#include <gradus/optim/sgd.hpp>
+#include <gradus/optim/soap.hpp>

@@ -1,0 +1,206 @@
+#pragma once
+
+#include <gradus/optim/options.hpp>
+#include <gradus/optim/state.hpp>
+
+#include <functional>
+
+namespace gradus::optim {
+
+/// Computes the loss. It may call backward() itself, as in PyTorch, or leave that to the optimizer.
+using Closure = std::function<Tensor()>;
+
+/// A parameter, and what its optimizer keeps for it.
+struct Slot {
+  Parameter parameter;
+  std::size_t group = 0;
+  State state{};
+  /// What the state was laid out for; nothing once an option has changed.
+  std::optional<DType> dtype{};
+  Shape shape{};
+};
+
+/// The slots whose parameters have a gradient in this step.
+using ActiveSlots = std::span<Slot* const>;
+
+/// What every optimizer offers, whatever its options. To write one, derive from Algorithm.
+class Optimizer {
+ public:
+  Optimizer(const Optimizer&) = delete;
+  Optimizer& operator=(const Optimizer&) = delete;
+  virtual ~Optimizer() = default;
+
+  /// Drops the gradients.
+  void zero_grad();
+  /// Updates each parameter that has a gradient.
+  void step();
+  /// Drops the gradients, computes the loss and its gradients, and steps. Returns the loss before the step.
+  /// Every optimizer takes this form.
+  virtual Tensor step(const Closure& closure);
+  /// Whether it takes only that form, as L-BFGS and Newton's method do.
+  [[nodiscard]] virtual bool needs_closure() const { return false; }
+
+  /// Schedule-Free trains at one point and is evaluated at another; for the others these do nothing.
+  virtual void eval() {}
+  virtual void train() {}
+
+  [[nodiscard]] std::string_view name() const { return name_; }
+  /// Those of all groups, each once.
+  [[nodiscard]] const Parameters& parameters() const { return parameters_; }
+  /// What is remembered about one of them; empty before its first step.
+  [[nodiscard]] const State& state(const Tensor& parameter) const;
+
+  [[nodiscard]] std::size_t group_count() const { return initial_lrs_.size(); }
+  /// A further group, with the options of the first but for `changes`: "lr=0.1,weight_decay=0".
+  void add_param_group(const Parameters& parameters, const std::string& changes);
+
+  [[nodiscard]] double lr(std::size_t group = 0) const;
+  /// For all groups, or for one.
+  void set_lr(double lr);
+  void set_lr(double lr, std::size_t group);
+
+  /// Options by name, with flags as 0 and 1.
+  [[nodiscard]] bool has_option(std::string_view option) const;
+  [[nodiscard]] double option(std::string_view option, std::size_t group = 0) const;
+  void set_option(std::string_view option, double value, std::size_t group = 0);
+  /// Sets options from text, "lr=0.1,nesterov=true". After an Error none has changed.
+  void configure(std::string_view changes, std::size_t group = 0);
+  /// All options in that form.
+  [[nodiscard]] std::string settings(std::size_t group = 0) const;
+
+  /// A copy of the options and of all state.
+  [[nodiscard]] StateDict state_dict() const;
+  /// Copies them back. Anything missing, extra or misshapen is an Error, and then nothing has changed.
+  void load_state_dict(const StateDict& saved);
+
+ protected:
+  explicit Optimizer(std::string_view name) : name_(name) {}
+  Optimizer(Optimizer&&) = default;
+  Optimizer& operator=(Optimizer&&) = default;
+
+  [[nodiscard]] virtual Layout layout_of(const Slot& slot) const = 0;
+  /// Runs under NoGrad, with each slot's state laid out and its step counted.
+  virtual void update_all(ActiveSlots active) = 0;
+
+  [[nodiscard]] std::span<Slot> slots() { return slots_; }
+  [[nodiscard]] std::span<const Slot> slots() const { return slots_; }
+  /// Brings the state in line with the options and with the parameter's type and shape.
+  void lay_out(Slot& slot) const;
+  /// The closure's loss, with fresh gradients on the parameters.
+  Tensor evaluate(const Closure& closure);
+  /// The closure's loss, checked, after dropping the gradients.
+  Tensor call(const Closure& closure);
+
+ private:
+  template <class>
+  friend class OptimizerWith;
+  friend class Schedule;
+
+  virtual void visit_options(std::size_t group, Visitor& visit) = 0;
+  /// The rules that involve several options.
+  virtual void check_combination(std::size_t group) const = 0;
+  virtual double& lr_field(std::size_t group) = 0;
+  /// Cuts the list of options, or fills it up with copies of the first.
+  virtual void resize_options(std::size_t count) = 0;
+
+  void add_group(const Parameters& parameters, const std::function<void()>& set_options);
+  void check_group(std::size_t group) const;
+  [[nodiscard]] Visitor options_of(std::size_t group) const;
+  /// Runs `change` and checks the options of all groups; after an Error they are what they were.
+  void change_options(const std::function<void()>& change);
+  void parse_into(std::size_t group, std::string_view changes);
+  [[nodiscard]] std::vector<std::string> slot_prefixes() const;
+
+  std::string_view name_;
+  std::vector<Slot> slots_;
+  Parameters parameters_;
+  std::vector<Slot*> active_;        // Room for all, so that a step allocates nothing.
+  std::vector<double> initial_lrs_;  // Each group's rate before any schedule touched it.
+};
+
+/// An Optimizer with an options struct for each group. The struct has a `double lr` and a
+/// `void members(Visitor&)`. It may have a static `name`, and a `void check() const` for rules that involve
+/// several options.
+template <class OptionsType>
+class OptimizerWith : public Optimizer {
+ public:
+  using Options = OptionsType;
+
+  explicit OptimizerWith(const Parameters& parameters, const Options& options = {})
+      : Optimizer(options_name()), options_{options} {
+    add_group(parameters, [] {});
+  }
+
+  using Optimizer::add_param_group;
+  /// A further group with options of its own.
+  void add_param_group(const Parameters& parameters, const Options& options) {
+    add_group(parameters, [this, options] { options_.back() = options; });
+  }
+
+  [[nodiscard]] const Options& options(std::size_t group = 0) const {
+    check_group(group);
+    return options_[group];
+  }
+  void set_options(const Options& options, std::size_t group = 0) {
+    check_group(group);
+    change_options([&] { options_[group] = options; });
+  }
+
+ protected:
+  [[nodiscard]] std::span<const Options> group_options() const { return options_; }
+
+ private:
+  static constexpr std::string_view options_name() {
+    if constexpr (requires { Options::name; }) return Options::name;
+    return "Optimizer";
+  }
+  void visit_options(std::size_t group, Visitor& visit) final { options_[group].members(visit); }
+  void check_combination([[maybe_unused]] std::size_t group) const final {
+    if constexpr (requires(const Options& options) { options.check(); }) options_[group].check();
+  }
+  double& lr_field(std::size_t group) final { return options_[group].lr; }
+  void resize_options(std::size_t count) final { options_.resize(count, Options(options_.front())); }
+
+  std::vector<Options> options_;
+};
+
+/// The base of an optimizer that updates one parameter at a time, in ordinary tensor ops:
+///
+///     struct SignumOptions {
+///       double lr = 0.01, beta = 0.9;
+///       void members(optim::Visitor& visit) { visit("lr", lr); visit("beta", beta, optim::fraction); }
+///     };
+///     struct Signum : optim::Algorithm<SignumOptions> {
+///       using Algorithm::Algorithm;
+///       optim::Layout layout(const Tensor&, const Options&) const override { return {"average"}; }
+///       void update(const Tensor& p, const Tensor& grad, optim::State& state, const Options& o) override {
+///         state["average"] = o.beta * state["average"] + (1 - o.beta) * grad;
+///         p -= o.lr * sign(state["average"]);
+///       }
+///     };
+template <class OptionsType>
+class Algorithm : public OptimizerWith<OptionsType> {
+ public:
+  using Options = OptionsType;
+  using OptimizerWith<Options>::OptimizerWith;
+
+ protected:
+  /// What to remember about a parameter; by default, nothing.
+  [[nodiscard]] virtual Layout layout(const Tensor& /*parameter*/, const Options& /*options*/) const {
+    return {};
+  }
+  /// Changes the parameter in place. It runs under NoGrad.
+  virtual void update(const Tensor& parameter, const Tensor& grad, State& state, const Options& options) = 0;
+
+ private:
+  [[nodiscard]] Layout layout_of(const Slot& slot) const final {
+    return layout(slot.parameter, this->group_options()[slot.group]);
+  }
+  void update_all(ActiveSlots active) final {
+    for (Slot* slot : active) {
+      update(slot->parameter, slot->parameter.grad(), slot->state, this->group_options()[slot->group]);
+    }
+  }
+};
+
+}  // namespace gradus::optim

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <gradus/lib/pool.hpp>
+
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <string_view>
+
+namespace gradus::optim {
+
+/// The values that an option may take. NaN and the infinities are never among them.
+struct Range {
+  double low = -std::numeric_limits<double>::infinity(), high = std::numeric_limits<double>::infinity();
+  bool excludes_low = false, excludes_high = false;
+
+  /// An Error that names `owner` and `option`, unless `value` is in the range.
+  void check(std::string_view owner, std::string_view option, double value) const;
+};
+
+inline constexpr Range non_negative{.low = 0};
+inline constexpr Range positive{.low = 0, .excludes_low = true};
+inline constexpr Range fraction{.low = 0, .high = 1, .excludes_high = true};  ///< [0, 1), as for a beta.
+inline constexpr Range unit_interval{.low = 0, .high = 1};
+
+/// One named field of an options struct, read and written as a number.
+struct Option {
+  enum class Kind : std::uint8_t { real, whole, flag };
+
+  const char* name;
+  Kind kind;
+  void* field;
+  Range range;
+
+  [[nodiscard]] double get() const;
+  /// An Error if the field can't take `value`.
+  void set(std::string_view owner, double value) const;
+  /// "0.001", "20" or "true".
+  [[nodiscard]] std::string text() const;
+  [[nodiscard]] double parse(std::string_view owner, std::string_view text) const;
+};
+
+/// An options struct shows its fields to a Visitor in `members`. That is how they are checked, saved and set
+/// by name.
+class Visitor {
+ public:
+  void operator()(const char* name, double& field, Range range = {}) {
+    options.push_back({name, Option::Kind::real, &field, range});
+  }
+  void operator()(const char* name, std::int64_t& field, Range range = {}) {
+    options.push_back({name, Option::Kind::whole, &field, range});
+  }
+  void operator()(const char* name, bool& field) {
+    options.push_back({name, Option::Kind::flag, &field, {}});
+  }
+
+  /// The option of that name; an Error lists the names that there are.
+  [[nodiscard]] const Option& find(std::string_view owner, std::string_view name) const;
+
+  pool::Vector<Option> options;
+};
+
+}  // namespace gradus::optim

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <gradus/optim/optimizer.hpp>
+
+namespace gradus::optim {
+
+struct RAdamOptions {
+  double lr = 1e-3, beta1 = 0.9, beta2 = 0.999, eps = 1e-8, weight_decay = 0;
+  bool decoupled_weight_decay = false, maximize = false;
+
+  static constexpr std::string_view name = "RAdam";
+  void members(Visitor& visit);
+};
+
+/// Adam that trusts its second moment only as far as that has seen enough gradients. With m' and v as in
+/// Adam:
+///
+///     R = 2 / (1 - beta2) - 1                   r = R - 2 t beta2^t / (1 - beta2^t)
+///     r <= 5:  p -= lr m'
+///     r > 5:   p -= lr m' sqrt((r - 4) (r - 2) R / ((R - 4) (R - 2) r)) sqrt(1 - beta2^t) / (sqrt(v) + eps)
+///
+/// Liu et al. 2020, "On the variance of the adaptive learning rate and beyond".
+class RAdam final : public OptimizerWith<RAdamOptions> {
+ public:
+  using OptimizerWith::OptimizerWith;
+
+ private:
+  [[nodiscard]] Layout layout_of(const Slot& slot) const override;
+  void update_all(ActiveSlots active) override;
+};
+
+}  // namespace gradus::optim

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <gradus/optim/optimizer.hpp>
+
+namespace gradus::optim {
+
+/// Sets the rate of each of an optimizer's groups from the number of times that step() has been called;
+/// making a schedule sets the rate of step 0. The optimizer must outlive it. If something else changes a
+/// rate, the rest of the curve is scaled alike, so two schedules on one optimizer multiply.
+class Schedule {
+ public:
+  Schedule(const Schedule&) = default;
+  Schedule& operator=(const Schedule&) = default;
+  virtual ~Schedule() = default;
+
+  /// Call it after the optimizer's step, or after an epoch: lengths are counted in these calls.
+  virtual void step();
+  /// Whether it wants step(metric) after each validation, in place of step().
+  [[nodiscard]] virtual bool needs_metric() const { return false; }
+  virtual void step(double metric);
+
+  [[nodiscard]] int64_t steps() const { return steps_; }
+  [[nodiscard]] Optimizer& optimizer() const { return *optimizer_; }
+
+  /// The position and the rates. The curve itself is the program's.
+  [[nodiscard]] virtual StateDict state_dict() const;
+  virtual void load_state_dict(const StateDict& saved);
+
+ protected:
+  struct Point {
+    double lr;
+    std::optional<double> momentum{};
+  };
+  /// `base` is the group's rate when the schedule was made.
+  using Curve = std::function<Point(int64_t step, double base)>;
+
+  Schedule(Optimizer& optimizer, Curve curve);
+  /// Each part's curve from its milestone on.
+  Schedule(Optimizer& optimizer, const std::vector<Schedule>& parts, const std::vector<int64_t>& milestones);
+
+  /// Sets a rate without making it the group's initial one.
+  void write_lr(std::size_t group, double lr) const;
+  void count_step() { ++steps_; }
+
+ private:
+  struct Track {
+    double base = 0;
+    double scale = 1;    // What others have multiplied the rate by.
+    double written = 0;  // The rate as this schedule left it.
+  };
+
+  void follow_curve();
+
+  Optimizer* optimizer_;
+  Curve curve_;
+  std::vector<Track> tracks_;
+  int64_t steps_ = 0;
+};
+
+struct DecayOptions {
+  double gamma = 0.1;
+};
+
+/// Multiplies the rate by gamma every `step_size` steps.
+struct StepLR : Schedule {
+  StepLR(Optimizer& optimizer, int64_t step_size, const DecayOptions& options = {});
+};
+
+/// Multiplies the rate by gamma at each milestone.
+struct MultiStepLR : Schedule {
+  MultiStepLR(Optimizer& optimizer, const std::vector<int64_t>& milestones, const DecayOptions& options = {});
+};
+
+/// Multiplies the rate by gamma at every step.
+struct ExponentialLR : Schedule {
+  ExponentialLR(Optimizer& optimizer, double gamma);
+};
+
+struct CosineAnnealingOptions {
+  double eta_min = 0;
+};
+
+/// Half a cosine from the rate down to `eta_min` in `t_max` steps. As in PyTorch, it then rises again.
+struct CosineAnnealingLR : Schedule {
+  CosineAnnealingLR(Optimizer& optimizer, int64_t t_max, const CosineAnnealingOptions& options = {});
+};
+
+struct LinearLROptions {
+  double start_factor = 1.0 / 3, end_factor = 1;
+  int64_t total_iters = 5;
+};
+
+/// Multiplies the rate by a factor that moves in a line and then stays: a warm-up.
+struct LinearLR : Schedule {
+  explicit LinearLR(Optimizer& optimizer, const LinearLROptions& options = {});
+};
+
+enum class Anneal : std::uint8_t { cos, linear };
+
+struct OneCycleOptions {
+  double pct_start = 0.3;
+  Anneal anneal_strategy = Anneal::cos;
+  bool cycle_momentum = true;  ///< Moves `beta1`, `momentum` or `beta` against the rate, if there is one.
+  double base_momentum = 0.85, max_momentum = 0.95, div_factor = 25, final_div_factor = 1e4;
+};
+
+/// Rises from max_lr / div_factor to `max_lr`, then falls to final_div_factor times less than where it began,
+/// and stays there. `max_lr` is the first group's peak; the others keep their ratio to it.
+struct OneCycleLR : Schedule {
+  OneCycleLR(Optimizer& optimizer, double max_lr, int64_t total_steps, const OneCycleOptions& options = {});
+};
+
+/// Multiplies the rate by `factor(step)`.
+struct LambdaLR : Schedule {
+  LambdaLR(Optimizer& optimizer, const std::function<double(int64_t)>& factor);
+};
+
+/// One schedule after another. Each milestone starts the next one at its step 0.
+struct SequentialLR : Schedule {
+  SequentialLR(Optimizer& optimizer, const std::vector<Schedule>& schedules,
+               const std::vector<int64_t>& milestones)
+      : Schedule(optimizer, schedules, milestones) {}
+};
+
+}  // namespace gradus::optim
