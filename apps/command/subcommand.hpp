@@ -1,0 +1,11 @@
+#pragma once
+
+namespace gradus::apps {
+
+/// A constant of this type adds a subcommand to `gradus`. Its `main` gets "gradus NAME" and the words after
+/// it.
+struct Subcommand {
+  Subcommand(const char* name, const char* summary, int (*main)(int argc, char** argv));
+};
+
+}  // namespace gradus::apps

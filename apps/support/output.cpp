@@ -1,0 +1,22 @@
+#include <gradus/apps/support/output.hpp>
+
+#include <filesystem>
+#include <fstream>
+
+#include <gradus/lib/error.hpp>
+
+namespace gradus::apps {
+
+void make_folder(const std::string& path) {
+  std::error_code error;
+  if (!path.empty()) std::filesystem::create_directories(path, error);
+  if (error) fail(path, ": could not make the folder: ", error.message());
+}
+
+void save_text(std::string_view text, const std::string& path) {
+  make_folder(std::filesystem::path(path).parent_path());
+  if (!(std::ofstream(path + ".part") << text << std::flush)) fail(path, ": could not write");
+  std::filesystem::rename(path + ".part", path);
+}
+
+}  // namespace gradus::apps

@@ -1,0 +1,58 @@
+#include <gradus/apps/support/progress.hpp>
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include <gradus/apps/support/text.hpp>
+
+namespace gradus::apps {
+
+double seconds_now() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+ProgressBar::ProgressBar(const std::string& label, std::int64_t total)
+    : label_(printable(label)),
+      total_(std::max<std::int64_t>(total, 1)),
+      on_terminal_(isatty(STDERR_FILENO) != 0),
+      started_at_(seconds_now()) {}
+
+ProgressBar::~ProgressBar() { wipe(); }
+
+void ProgressBar::update(std::int64_t done, const std::string& status) {
+  done_ = done;
+  if (!on_terminal_) return;
+  const double now = seconds_now();
+  if (drawn_ && now - drawn_at_ < 0.1) return;
+  drawn_ = true;
+  drawn_at_ = now;
+
+  constexpr int cells = 24;
+  const double share = std::clamp(static_cast<double>(done) / static_cast<double>(total_), 0.0, 1.0);
+  const int filled = static_cast<int>(share * cells);
+  std::string line =
+      fmt::format("{} [{:#<{}}{:.<{}}] {:3.0f}%", label_, "", filled, "", cells - filled, 100 * share);
+  if (share > 0) line += fmt::format("  {:.0f} s left", (now - started_at_) * (1 - share) / share);
+  // A line that wrapped could not be overwritten.
+  winsize window{};
+  ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+  fmt::print(stderr, "\r{:.{}}\033[K", line + "  " + printable(status),
+             window.ws_col > 0 ? window.ws_col - 1 : 79);
+}
+
+void ProgressBar::print(const std::string& line) {
+  wipe();
+  fmt::print("{}\n", line);
+  std::fflush(stdout);
+}
+
+void ProgressBar::wipe() {
+  if (drawn_) std::fputs("\r\033[K", stderr);
+  drawn_ = false;
+}
+
+}  // namespace gradus::apps

@@ -1,0 +1,9 @@
+#pragma once
+
+#include <gradus/apps/support/output.hpp>
+#include <gradus/apps/support/plot.hpp>
+#include <gradus/apps/support/program.hpp>
+#include <gradus/apps/support/progress.hpp>
+#include <gradus/apps/support/report.hpp>
+#include <gradus/apps/support/table.hpp>
+#include <gradus/apps/support/text.hpp>

@@ -1,0 +1,11 @@
+# The apps' tests run the built programs, as users do.
+
+if(NOT GRADUS_BUILD_APPS)
+  return()
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+add_executable(test_apps ${sources})
+target_link_libraries(test_apps PRIVATE test_support gradus_experiments GTest::gtest_main)
+target_compile_definitions(test_apps PRIVATE GRADUS_PROGRAM_DIR="${PROJECT_BINARY_DIR}/bin")
+gtest_discover_tests(test_apps DISCOVERY_MODE PRE_TEST)
