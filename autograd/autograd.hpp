@@ -2,16 +2,26 @@
 
 #include <gradus/autograd/engine.hpp>
 #include <gradus/autograd/factories.hpp>
+#include <gradus/autograd/functional.hpp>
+#include <gradus/autograd/gradcheck.hpp>
 #include <gradus/autograd/ops/activations.hpp>
 #include <gradus/autograd/ops/arithmetic.hpp>
 #include <gradus/autograd/ops/attention.hpp>
 #include <gradus/autograd/ops/convolution.hpp>
+#include <gradus/autograd/ops/indexing.hpp>
+#include <gradus/autograd/ops/joining.hpp>
+#include <gradus/autograd/ops/linalg.hpp>
 #include <gradus/autograd/ops/loss.hpp>
 #include <gradus/autograd/ops/math.hpp>
 #include <gradus/autograd/ops/matmul.hpp>
 #include <gradus/autograd/ops/normalization.hpp>
 #include <gradus/autograd/ops/pooling.hpp>
+#include <gradus/autograd/ops/rearranging.hpp>
 #include <gradus/autograd/ops/recurrent.hpp>
 #include <gradus/autograd/ops/reductions.hpp>
+#include <gradus/autograd/ops/sampling.hpp>
+#include <gradus/autograd/ops/sequences.hpp>
+#include <gradus/autograd/ops/sorting.hpp>
 #include <gradus/autograd/parameters.hpp>
+#include <gradus/autograd/print.hpp>
 #include <gradus/lib/threads.hpp>

@@ -1,0 +1,152 @@
+#include <gradus/autograd/ops/rearranging.hpp>
+#include <gradus/autograd/ops/reductions.hpp>
+#include <gradus/autograd/ops/support.hpp>
+#include <gradus/lib/rearranging.hpp>
+
+#include <algorithm>
+
+namespace gradus {
+namespace {
+
+using namespace ops;
+
+/// How far each dimension grows at its two ends.
+struct Margins {
+  Shape before, after;
+  PadMode mode;
+
+  [[nodiscard]] Array interior(const Array& padded, int64_t dim) const {
+    return padded.narrow(dim, before[dim], padded.shape()[dim] - before[dim] - after[dim]);
+  }
+  /// The interior of each dimension before `stop`.
+  [[nodiscard]] Array interior_up_to(Array padded, int64_t stop) const {
+    for (int64_t dim = 0; dim < stop; ++dim) padded = interior(padded, dim);
+    return padded;
+  }
+  /// Calls `f(margin, source)` for both ends of `dim`. The margins of later dimensions are part of both.
+  template <class F>
+  void for_both_ends(const Array& padded, int64_t dim, const F& f) const {
+    const Array region = interior_up_to(padded, dim);
+    const int64_t first = before[dim], stop = padded.shape()[dim] - after[dim];
+    const auto visit = [&](int64_t start, int64_t width, int64_t mirrored, int64_t edge) {
+      if (width == 0) return;
+      const Array margin = region.narrow(dim, start, width);
+      f(margin, mode == PadMode::reflect     ? region.narrow(dim, mirrored, width)
+                : mode == PadMode::replicate ? region.narrow(dim, edge, 1)
+                                             : margin);
+    };
+    visit(0, before[dim], first + 1, first);
+    visit(stop, after[dim], stop - 1 - after[dim], stop - 1);
+  }
+};
+
+Tensor add_margins(const Tensor& x, const Margins& margins, Scalar value);
+
+/// The adjoint of add_margins(): each margin is added to what it was a copy of, and dropped.
+Tensor fold_margins(const Tensor& x, const Margins& margins) {
+  Array folded = x.array();
+  if (margins.mode != PadMode::constant) {
+    folded = folded.copy(x.dtype());
+    for (int64_t dim = 0; dim < x.dim(); ++dim) {
+      margins.for_both_ends(folded, dim, [&](const Array& margin, const Array& source) {
+        const Tensor part(margin);
+        Tensor(source) += margins.mode == PadMode::reflect ? flip(part, dim) : sum(part, dim, true);
+      });
+    }
+  }
+  return record("pad", Tensor(margins.interior_up_to(folded, x.dim())), {x},
+                [margins](const Context& c) { return add_margins(c.grad(), margins, 0); });
+}
+
+Tensor add_margins(const Tensor& x, const Margins& margins, Scalar value) {
+  Shape shape = x.shape();
+  for (int64_t dim = 0; dim < x.dim(); ++dim) shape[dim] += margins.before[dim] + margins.after[dim];
+  const Tensor y = empty(shape, x.dtype());
+  kernel::copy(margins.interior_up_to(y.array(), x.dim()), x.array());
+  for (int64_t dim = x.dim() - 1; dim >= 0; --dim) {
+    margins.for_both_ends(y.array(), dim, [&](const Array& margin, const Array& source) {
+      if (margins.mode == PadMode::constant) return kernel::fill(margin, value);
+      kernel::copy(margin, margins.mode == PadMode::reflect ? flip(Tensor(source), dim).array() : source);
+    });
+  }
+  return record("pad", y, {x}, [margins](const Context& c) { return fold_margins(c.grad(), margins); });
+}
+
+void check_padding(const Shape& shape, int64_t dim, int64_t before, int64_t after, PadMode mode) {
+  constexpr int64_t limit = int64_t{1} << 56;
+  const int64_t size = shape[dim], most = std::max(before, after), least = std::min(before, after);
+  const auto refuse = [&](const char* rule) {
+    fail("pad: ", rule, ", got ", before, " and ", after, " for dimension ", dim, " of shape ", shape);
+  };
+  if (most > limit) refuse("expected amounts that fit in memory");
+  if (least < -size || size + before + after < 0) refuse("can't crop more than there is");
+  if (mode == PadMode::reflect && most > 0 && most >= size) refuse("reflection needs amounts below the size");
+  if (mode == PadMode::replicate && most > 0 && size == 0) refuse("there is no edge to replicate");
+}
+
+Tensor band(const char* op, const Tensor& x, int64_t lowest, int64_t highest) {
+  if (x.dim() < 2) fail(op, ": expected at least 2 dimensions, got shape ", x.shape());
+  const Tensor y = empty_like(x);
+  kernel::keep_band(y.array(), x.array(), lowest, highest);
+  return record(op, y, {x}, [=](const Context& c) { return band(op, c.grad(), lowest, highest); });
+}
+
+}  // namespace
+
+Tensor pad(const Tensor& x, const Shape& padding, const PadOptions& options) {
+  if (padding.size() % 2 != 0 || padding.size() > 2 * x.dim()) {
+    fail("pad: expected two amounts for each of the last dimensions of shape ", x.shape(), ", got ", padding);
+  }
+  const auto amount = [&](int64_t dim, int64_t end) {
+    const int64_t at = 2 * (x.dim() - 1 - dim) + end;
+    return at < padding.size() ? padding[at] : 0;
+  };
+  Margins margins{{}, {}, options.mode};
+  for (int64_t dim = 0; dim < x.dim(); ++dim) {
+    check_padding(x.shape(), dim, amount(dim, 0), amount(dim, 1), options.mode);
+    margins.before.push_back(std::max(amount(dim, 0), int64_t{0}));
+    margins.after.push_back(std::max(amount(dim, 1), int64_t{0}));
+  }
+  Tensor y = add_margins(x, margins, options.value);
+  for (int64_t dim = 0; dim < x.dim(); ++dim) {
+    const int64_t start = margins.before[dim] - amount(dim, 0), cut = margins.after[dim] - amount(dim, 1);
+    if (start > 0 || cut > 0) y = y.slice(dim, start, y.size(dim) - cut);
+  }
+  return y;
+}
+
+Tensor flip(const Tensor& x, const Dims& dims) {
+  Dims distinct;
+  for (const int64_t given : dims) {
+    const int64_t dim = wrap_dim("flip", given, x.shape());
+    if (std::count(distinct.begin(), distinct.end(), dim) > 0)
+      fail("flip: dimension ", dim, " appears twice in ", dims);
+    distinct.push_back(dim);
+  }
+  if (x.dim() == 0) return x.clone();
+  const Tensor y = empty_like(x);
+  kernel::flip(y.array(), x.array(), distinct);
+  return record("flip", y, {x}, [distinct](const Context& c) { return flip(c.grad(), distinct); });
+}
+
+Tensor repeat(const Tensor& x, const Shape& counts) {
+  if (counts.size() < x.dim() || std::any_of(counts.begin(), counts.end(), [](int64_t n) { return n < 0; })) {
+    fail("repeat: expected a count of at least 0 for each dimension of shape ", x.shape(), ", got ", counts);
+  }
+  Shape shape = x.shape();
+  while (shape.size() < counts.size()) shape = shape.inserted(0, 1);
+  // One dimension at a time, so that the rank never doubles.
+  Tensor y = x;
+  for (int64_t dim = counts.size() - 1; dim >= 0; --dim) {
+    if (counts[dim] == 1) continue;
+    const int64_t outer = shape.sub(0, dim).numel(), inner = shape.sub(dim, shape.size()).numel();
+    y = y.reshape({outer, 1, inner}).expand({outer, counts[dim], inner}).clone();
+    shape[dim] = Shape(shape[dim], counts[dim]).numel();
+  }
+  return (y.is_same(x) ? x.clone() : y).reshape(shape);
+}
+
+Tensor tril(const Tensor& x, int64_t diagonal) { return band("tril", x, INT64_MIN, diagonal); }
+Tensor triu(const Tensor& x, int64_t diagonal) { return band("triu", x, diagonal, INT64_MAX); }
+
+}  // namespace gradus

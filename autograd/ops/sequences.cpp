@@ -1,0 +1,49 @@
+#include <gradus/autograd/ops/sequences.hpp>
+#include <gradus/autograd/ops/support.hpp>
+#include <gradus/lib/parallel.hpp>
+#include <gradus/lib/scan.hpp>
+
+namespace gradus {
+namespace {
+
+Tensor running_sum(const Tensor& x, int64_t dim, bool from_end) {
+  const Tensor y = empty_like(x);
+  kernel::running_sum(y.array(), x.array(), dim, from_end);
+  return ops::record("cumsum", y, {x},
+                     [=](const ops::Context& c) { return running_sum(c.grad(), dim, !from_end); });
+}
+
+}  // namespace
+
+Tensor eye(int64_t n, DType dtype) { return eye(n, n, dtype); }
+
+Tensor eye(int64_t rows, int64_t cols, DType dtype) {
+  if (rows < 0 || cols < 0) fail("eye: expected sizes of at least 0, got ", rows, " and ", cols);
+  Tensor y = zeros({rows, cols}, dtype);
+  kernel::fill(y.array().view({std::min(rows, cols)}, {cols + 1}), 1);
+  return y;
+}
+
+Tensor linspace(double start, double end, int64_t steps, DType dtype) {
+  if (steps < 0) fail("linspace: expected at least 0 steps, got ", steps);
+  const Tensor y = empty({steps}, is_real(dtype) ? dtype : DType::f64);
+  const double step = steps > 1 ? (end - start) / static_cast<double>(steps - 1) : 0;
+  with_real_type(y.dtype(), [&]<class T>(T) {
+    T* values = y.array().data<T>();
+    // Each half counts from its own end, so that both ends are exact.
+    parallel_ranges(steps, 6, [=](int64_t begin, int64_t stop) {
+      for (int64_t i = begin; i < stop; ++i) {
+        values[i] = static_cast<T>(2 * i < steps ? start + step * i : end - step * (steps - 1 - i));
+      }
+    });
+  });
+  return y.to(dtype);
+}
+
+Tensor cumsum(const Tensor& x, int64_t dim) {
+  dim = wrap_dim("cumsum", dim, x.shape());
+  const Tensor terms = x.dtype() == DType::boolean ? x.to(DType::i64) : x;
+  return x.dim() == 0 ? terms.clone() : running_sum(terms, dim, false);
+}
+
+}  // namespace gradus

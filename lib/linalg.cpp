@@ -1,0 +1,88 @@
+#include <gradus/lib/blas.hpp>
+#include <gradus/lib/linalg.hpp>
+#include <gradus/lib/loop.hpp>
+#include <gradus/lib/xtensor_headers.hpp>
+
+#include <xtensor-blas/xblas.hpp>  // defines what xlapack.hpp needs
+#include <xtensor-blas/xlapack.hpp>
+
+#include <limits>
+
+namespace gradus::kernel {
+namespace {
+
+/// A column-major matrix for LAPACK to overwrite, and the same elements as an Array.
+template <class T>
+struct LapackMatrix {
+  LapackMatrix(int64_t rows, int64_t cols) {
+    if (rows * cols > std::numeric_limits<int>::max()) {
+      fail("linalg: a matrix of shape ", Shape(rows, cols), " is too large for LAPACK's 32-bit sizes");
+    }
+    elements.resize({static_cast<std::size_t>(rows), static_cast<std::size_t>(cols)});
+    array = Array::borrow(elements.data(), {rows, cols}, {1, rows}, dtype_of<T>);
+  }
+  explicit LapackMatrix(const Array& source) : LapackMatrix(source.shape()[0], source.shape()[1]) {
+    copy(array, source);
+  }
+
+  xt::xtensor<T, 2, xt::layout_type::column_major> elements;
+  Array array;
+};
+
+template <class T>
+auto lapack_vector(int64_t size) {
+  return xt::xtensor<T, 1, xt::layout_type::column_major>::from_shape({static_cast<std::size_t>(size)});
+}
+
+}  // namespace
+
+Array solve(const Array& a, const Array& b) {
+  if (b.numel() == 0) return {b.shape(), b.dtype()};
+  if (a.numel() == 1) {  // xtensor gives a dimension of size 1 a stride of 0, which LAPACK refuses
+    return a.copy(DType::f64).data<double>()[0] == 0 ? Array() : least_squares(a, b);
+  }
+  return with_real_type(a.dtype(), [&]<class T>(T) {
+    LapackMatrix<T> factors(a), x(b);
+    const SerialBlas serial;
+    return xt::lapack::gesv(factors.elements, x.elements) == 0 ? x.array.copy(a.dtype()) : Array();
+  });
+}
+
+Array least_squares(const Array& a, const Array& b) {
+  const int64_t m = a.shape()[0], n = a.shape()[1], k = b.shape()[1];
+  return with_real_type(a.dtype(), [&]<class T>(T) {
+    LapackMatrix<T> factors(a), x(std::max(m, n), k);
+    fill(x.array, 0);
+    if (a.numel() > 0 && k > 0) {
+      copy(x.array.narrow(0, 0, m), b);
+      auto singular_values = lapack_vector<T>(std::min(m, n));
+      const double cutoff = std::numeric_limits<T>::epsilon() * std::max(m, n);
+      int rank = 0;
+      const SerialBlas serial;
+      if (xt::lapack::gelsd(factors.elements, x.elements, singular_values, rank, cutoff) != 0) {
+        fail("lstsq: the singular value decomposition did not converge");
+      }
+    }
+    return x.array.narrow(0, 0, n).copy(a.dtype());
+  });
+}
+
+void eigh(const Array& values, const Array& vectors, const Array& a) {
+  const int64_t n = a.shape()[0];
+  if (n <= 1) {
+    copy(values, a.reshape({n}));
+    fill(vectors, 1);
+    return;
+  }
+  with_real_type(a.dtype(), [&]<class T>(T) {
+    LapackMatrix<T> matrix(a);
+    auto eigenvalues = lapack_vector<T>(n);
+    const SerialBlas serial;
+    if (xt::lapack::syevd(matrix.elements, 'V', 'L', eigenvalues) != 0)
+      fail("eigh: the iteration did not converge");
+    copy(values, Array::borrow(eigenvalues.data(), {n}, {1}, a.dtype()));
+    copy(vectors, matrix.array);
+  });
+}
+
+}  // namespace gradus::kernel

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <gradus/lib/array.hpp>
+
+namespace gradus::kernel {
+
+/// Running sums of `in` (real or i64) along `dim`, from its start or from its end. Reals add up as doubles.
+void running_sum(const Array& out, const Array& in, int64_t dim, bool from_end);
+
+}  // namespace gradus::kernel

@@ -1,0 +1,92 @@
+#include <gradus/lib/sort.hpp>
+#include <gradus/lib/walk.hpp>
+
+#include <bit>
+#include <numeric>
+
+namespace gradus::kernel {
+namespace {
+
+template <class T>
+using SortKey = std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>;
+
+/// An unsigned number that orders as `value` does.
+template <class T>
+SortKey<T> sort_key(T value) {
+  using Key = SortKey<T>;
+  constexpr Key sign = Key{1} << (8 * sizeof(Key) - 1);
+  if constexpr (std::floating_point<T>) {
+    const auto bits = std::bit_cast<Key>(value + T{0});  // -0 becomes +0
+    const Key flipped = bits ^ (-(bits >> (8 * sizeof(Key) - 1)) | sign);
+    return value != value ? ~Key{0} : flipped;
+  } else {
+    return static_cast<Key>(value) ^ sign;
+  }
+}
+
+template <class Key>
+struct SortEntry {
+  Key key;
+  int64_t index;
+
+  bool operator<(const SortEntry& other) const {
+    return key < other.key || (key == other.key && index < other.index);
+  }
+};
+
+/// Least significant byte first. Returns whichever of the two buffers holds the result.
+template <class Entry>
+Entry* radix_sort(Entry* entries, Entry* spare, int64_t count) {
+  constexpr std::size_t bytes = sizeof(entries->key);
+  const auto digit = [](const Entry& entry, std::size_t byte) { return (entry.key >> (8 * byte)) & 0xffU; };
+  std::array<std::array<int64_t, 256>, bytes> places{};
+  for (int64_t i = 0; i < count; ++i) {
+    for (std::size_t byte = 0; byte < bytes; ++byte) ++places[byte][digit(entries[i], byte)];
+  }
+  for (std::size_t byte = 0; byte < bytes; ++byte) {
+    auto& place = places[byte];
+    if (place[digit(entries[0], byte)] == count) continue;
+    std::exclusive_scan(place.begin(), place.end(), place.begin(), int64_t{0});
+    for (int64_t i = 0; i < count; ++i) spare[place[digit(entries[i], byte)]++] = entries[i];
+    std::swap(entries, spare);
+  }
+  return entries;
+}
+
+/// Puts the `wanted` smallest entries in order, and returns the first.
+template <class Entry>
+Entry* sort_entries(Entry* entries, Entry* spare, int64_t count, int64_t wanted) {
+  if (wanted * 24 <= count) {
+    std::partial_sort(entries, entries + wanted, entries + count);
+  } else if (count < 12 * static_cast<int64_t>(sizeof(entries->key))) {
+    std::sort(entries, entries + count);
+  } else {
+    return radix_sort(entries, spare, count);
+  }
+  return entries;
+}
+
+}  // namespace
+
+void argsort(const Array& indices, const Array& in, int64_t dim, bool descending) {
+  if (indices.numel() == 0) return;
+  const Walk<2> lines(in.shape().with(dim, 1), {&indices.strides(), &in.strides()});
+  const int64_t depth = in.shape()[dim], wanted = indices.shape()[dim];
+  const int64_t to_stride = indices.strides()[dim], from_stride = in.strides()[dim];
+  with_type(in.dtype(), [&]<class T>(T) {
+    using Entry = SortEntry<SortKey<T>>;
+    const SortKey<T> inversion = descending ? ~SortKey<T>{0} : 0;
+    lines.parallel_rows(20 * depth + 60 * wanted, 1, [&](const auto& at, int64_t count) {
+      const pool::Scratch<Entry> entries(2 * depth);
+      for (int64_t line = 0; line < count; ++line) {
+        int64_t* to = indices.data<int64_t>() + at[0] + line * lines.steps()[0];
+        const T* from = in.data<T>() + at[1] + line * lines.steps()[1];
+        for (int64_t k = 0; k < depth; ++k) entries[k] = {sort_key(from[k * from_stride]) ^ inversion, k};
+        const Entry* sorted = sort_entries(entries.data(), entries.data() + depth, depth, wanted);
+        for (int64_t k = 0; k < wanted; ++k) to[k * to_stride] = sorted[k].index;
+      }
+    });
+  });
+}
+
+}  // namespace gradus::kernel
