@@ -1,4 +1,5 @@
 #pragma once
 
 #include <gradus/autograd/autograd.hpp>
+#include <gradus/nn/nn.hpp>
 #include <gradus/optim/optim.hpp>

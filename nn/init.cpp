@@ -1,0 +1,81 @@
+#include <gradus/nn/init.hpp>
+
+#include <gradus/autograd/factories.hpp>
+#include <gradus/autograd/mode.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+namespace gradus::nn::init {
+namespace {
+
+Tensor assign(const Tensor& x, const Tensor& values) {
+  const NoGrad guard;
+  return x.copy_(values);
+}
+
+/// How many inputs each output of a weight [out, in, ...] sees, or how many outputs each input feeds.
+double fan(const char* op, const Tensor& x, FanMode mode) {
+  if (x.dim() < 2) fail(op, ": expected a weight of 2 or more dimensions, got shape ", x.shape());
+  const int64_t connections = x.shape().erased(mode == FanMode::fan_in ? 0 : 1).numel();
+  return static_cast<double>(std::max<int64_t>(connections, 1));
+}
+
+double xavier_deviation(const char* op, const Tensor& x, double gain) {
+  return gain * std::sqrt(2 / (fan(op, x, FanMode::fan_in) + fan(op, x, FanMode::fan_out)));
+}
+
+double kaiming_deviation(const char* op, const Tensor& x, const KaimingOptions& options) {
+  return calculate_gain(options.nonlinearity, options.a) / std::sqrt(fan(op, x, options.mode));
+}
+
+Tensor uniform_with_deviation(const Tensor& x, double deviation) {
+  return uniform_(x, -std::numbers::sqrt3 * deviation, std::numbers::sqrt3 * deviation);
+}
+
+}  // namespace
+
+Tensor constant_(const Tensor& x, double value) {
+  const NoGrad guard;
+  return x.fill_(value);
+}
+
+Tensor uniform_(const Tensor& x, double low, double high) {
+  if (!(low <= high && std::isfinite(high - low))) {
+    fail("uniform_: expected finite bounds with low <= high, got ", low, " and ", high);
+  }
+  return assign(x, rand_like(x).mul_(high - low).add_(low));
+}
+
+Tensor normal_(const Tensor& x, double mean, double stddev) {
+  if (!(stddev >= 0)) fail("normal_: expected a deviation of at least 0, got ", stddev);
+  return assign(x, randn_like(x).mul_(stddev).add_(mean));
+}
+
+double calculate_gain(Nonlinearity nonlinearity, double negative_slope) {
+  switch (nonlinearity) {
+    case Nonlinearity::tanh: return 5.0 / 3;
+    case Nonlinearity::relu: return std::numbers::sqrt2;
+    case Nonlinearity::leaky_relu: return std::sqrt(2 / (1 + negative_slope * negative_slope));
+    default: return 1;
+  }
+}
+
+Tensor xavier_uniform_(const Tensor& x, double gain) {
+  return uniform_with_deviation(x, xavier_deviation("xavier_uniform_", x, gain));
+}
+
+Tensor xavier_normal_(const Tensor& x, double gain) {
+  return normal_(x, 0, xavier_deviation("xavier_normal_", x, gain));
+}
+
+Tensor kaiming_uniform_(const Tensor& x, const KaimingOptions& options) {
+  return uniform_with_deviation(x, kaiming_deviation("kaiming_uniform_", x, options));
+}
+
+Tensor kaiming_normal_(const Tensor& x, const KaimingOptions& options) {
+  return normal_(x, 0, kaiming_deviation("kaiming_normal_", x, options));
+}
+
+}  // namespace gradus::nn::init

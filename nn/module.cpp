@@ -1,0 +1,135 @@
+#include <gradus/nn/module.hpp>
+
+#include <cxxabi.h>
+#include <gradus/nn/walk.hpp>
+
+#include <cstdlib>
+#include <memory>
+#include <typeinfo>
+#include <unordered_map>
+#include <unordered_set>
+
+namespace gradus::nn {
+namespace {
+
+/// A leaf keeps its node while it is frozen; a buffer never had one.
+bool is_parameter(const Tensor& tensor) { return tensor.impl().node != nullptr; }
+
+/// The parameters or the buffers, each once.
+Parameters distinct_tensors(const Module& module, bool parameters) {
+  Parameters found;
+  std::unordered_map<const TensorImpl*, std::size_t> positions;
+  detail::for_each_tensor(module, [&](std::string_view path, const Tensor& tensor, Role role) {
+    if (!tensor.is_leaf()) {
+      fail(module.name(), ".", path, " is the result of an op, so it would never be trained; ",
+           "apply nn::parameter last, as in nn::parameter(0.1 * randn(shape))");
+    }
+    if (is_parameter(tensor) != parameters) return;
+    const auto [position, is_new] = positions.try_emplace(&tensor.impl(), found.size());
+    if (is_new) found.emplace_back(tensor, std::string(path), role);
+    if (role == Role::embedding) found[position->second].role = role;  // even if tied to a matrix
+  });
+  return found;
+}
+
+}  // namespace
+
+Tensor parameter(const Tensor& values) {
+  if (!is_real(values.dtype())) fail("nn::parameter: expected a real tensor, got ", values.dtype());
+  return buffer(values).requires_grad_();
+}
+
+Tensor buffer(const Tensor& values) { return values.detach().contiguous(); }
+
+std::string Module::name() const {
+  const std::unique_ptr<char, decltype(&std::free)> demangled(
+      abi::__cxa_demangle(typeid(*this).name(), nullptr, nullptr, nullptr), std::free);
+  // The last name outside all brackets: "Block" in "(anonymous namespace)::Block<gradus::nn::ReLU>".
+  std::string text;
+  int depth = 0;
+  for (const char c : std::string_view(demangled ? demangled.get() : "Module")) {
+    if (c == '<') ++depth;
+    if (depth == 0) text += c;
+    if (c == '>') --depth;
+  }
+  return text.substr(text.rfind(':') + 1);
+}
+
+Tensor Module::call(const Tensor& /*x*/) { fail(name(), " has no forward() from one tensor to another"); }
+
+Parameters Module::parameters() const { return distinct_tensors(*this, true); }
+
+Parameters Module::buffers() const { return distinct_tensors(*this, false); }
+
+StateDict Module::state_dict() const {
+  StateDict state;
+  detail::for_each_tensor(*this, [&](std::string_view path, const Tensor& tensor, Role) {
+    if (!state.emplace(path, tensor.detach()).second) fail(name(), ": two members are named \"", path, '"');
+  });
+  return state;
+}
+
+std::vector<NamedModule> Module::named_modules() {
+  std::vector<NamedModule> found{{"", this}};
+  detail::for_each_module(
+      *this, [&](std::string_view path, Module& module) { found.push_back({std::string(path), &module}); });
+  return found;
+}
+
+int64_t Module::num_parameters() const {
+  int64_t count = 0;
+  for (const Parameter& p : parameters()) count += p.numel();
+  return count;
+}
+
+void Module::train(bool on) {
+  training_ = on;
+  detail::for_each_module(*this, [on](std::string_view, Module& module) { module.training_ = on; });
+}
+
+void Module::requires_grad_(bool required) const {
+  if (!required) zero_grad();
+  for (const Parameter& p : parameters()) p.requires_grad_(required);
+}
+
+void Module::zero_grad() const {
+  detail::for_each_tensor(*this, [](std::string_view, const Tensor& tensor, Role) {
+    if (is_parameter(tensor)) tensor.set_grad({});
+  });
+}
+
+void Module::to(DType dtype) const {
+  if (!is_real(dtype)) fail(name(), ".to: expected f32 or f64, got ", dtype);
+  detail::for_each_tensor(*this, [dtype](std::string_view, const Tensor& tensor, Role) {
+    if (is_real(tensor.dtype()) && tensor.dtype() != dtype) tensor.set_data(tensor.detach().to(dtype));
+  });
+}
+
+void copy_state(Module& to, const Module& from, double tau) {
+  if (!(tau >= 0 && tau <= 1)) fail("copy_state: expected tau in [0, 1], got ", tau);
+  const StateDict targets = to.state_dict(), sources = from.state_dict();
+  for (const auto& [name, source] : sources) {
+    if (!targets.contains(name)) fail("copy_state: only the source has ", name);
+  }
+  for (const auto& [name, target] : targets) {
+    if (!sources.contains(name)) fail("copy_state: only the target has ", name);
+    if (const Shape& shape = sources.at(name).shape(); shape != target.shape()) {
+      fail("copy_state: ", name, " has shape ", shape, " in the source and ", target.shape(),
+           " in the target");
+    }
+  }
+
+  std::unordered_set<const void*> done;  // tied weights must move once
+  for (const auto& [name, target] : targets) {
+    const Tensor& source = sources.at(name);
+    const void* elements = target.array().data();
+    if (elements == source.array().data() || !done.insert(elements).second) continue;
+    if (tau == 1 || !is_real(target.dtype())) {
+      target.copy_(source);
+    } else {
+      target.mul_(1 - tau).add_(source.to(target.dtype()), tau);
+    }
+  }
+}
+
+}  // namespace gradus::nn

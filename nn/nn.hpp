@@ -1,0 +1,21 @@
+#pragma once
+
+#include <gradus/nn/activations.hpp>
+#include <gradus/nn/attention.hpp>
+#include <gradus/nn/check.hpp>
+#include <gradus/nn/convolution.hpp>
+#include <gradus/nn/dropout.hpp>
+#include <gradus/nn/embedding.hpp>
+#include <gradus/nn/init.hpp>
+#include <gradus/nn/lambda.hpp>
+#include <gradus/nn/layer.hpp>
+#include <gradus/nn/linear.hpp>
+#include <gradus/nn/losses.hpp>
+#include <gradus/nn/module.hpp>
+#include <gradus/nn/module_list.hpp>
+#include <gradus/nn/normalization.hpp>
+#include <gradus/nn/pooling.hpp>
+#include <gradus/nn/recurrent.hpp>
+#include <gradus/nn/sequential.hpp>
+#include <gradus/nn/shaping.hpp>
+#include <gradus/nn/transformer.hpp>

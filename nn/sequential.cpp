@@ -1,0 +1,63 @@
+#include <gradus/nn/sequential.hpp>
+
+#include <gradus/nn/activations.hpp>
+#include <gradus/nn/convolution.hpp>
+#include <gradus/nn/linear.hpp>
+#include <gradus/nn/pooling.hpp>
+
+#include <typeinfo>
+
+namespace gradus::nn {
+namespace {
+
+/// Exactly that type: a class derived from it may do anything.
+template <class L>
+bool is_exactly(const Module& layer) {
+  return typeid(layer) == typeid(L);
+}
+
+template <class L>
+Tensor call_fused(Module& layer, const Tensor& x, Activation activation) {
+  return static_cast<L&>(layer)(x, activation);
+}
+
+}  // namespace
+
+void Sequential::schedule(Module& layer) {
+  const Activation activation = is_exactly<ReLU>(layer)   ? Activation::relu
+                                : is_exactly<Tanh>(layer) ? Activation::tanh
+                                                          : Activation::none;
+  Step* last = steps_.empty() ? nullptr : &steps_.back();
+  if (activation != Activation::none && last != nullptr && last->fused != nullptr &&
+      last->activation == Activation::none) {
+    last->activation = activation;
+    return;
+  }
+
+  const bool pools = is_exactly<MaxPool1d>(layer) || is_exactly<MaxPool2d>(layer);
+  if (pools && last != nullptr && is_exactly<ReLU>(layers_[-2])) {
+    // The two commute, and after the pooling the ReLU has a fraction of the elements to see.
+    if (std::exchange(last->activation, Activation::none) == Activation::none) steps_.pop_back();
+    steps_.push_back({&layer, nullptr});
+    steps_.push_back({&layers_[-2], nullptr});
+    return;
+  }
+
+  steps_.push_back({&layer, is_exactly<Linear>(layer)   ? call_fused<Linear>
+                            : is_exactly<Conv1d>(layer) ? call_fused<Conv1d>
+                            : is_exactly<Conv2d>(layer) ? call_fused<Conv2d>
+                                                        : nullptr});
+}
+
+Tensor Sequential::Step::operator()(const Tensor& x) const {
+  return fused != nullptr ? fused(*layer, x, activation) : (*layer)(x);
+}
+
+Tensor Sequential::forward(const Tensor& x) const {
+  if (steps_.empty()) return x;
+  Tensor y = steps_.front()(x);
+  for (const Step& step : std::span(steps_).subspan(1)) y = step(y);
+  return y;
+}
+
+}  // namespace gradus::nn
