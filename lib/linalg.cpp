@@ -85,4 +85,19 @@ void eigh(const Array& values, const Array& vectors, const Array& a) {
   });
 }
 
+Array orthonormalize(const Array& a) {
+  return with_real_type(a.dtype(), [&]<class T>(T) {
+    LapackMatrix<T> matrix(a);
+    if (a.numel() <= 1) {
+      fill(matrix.array, 1);
+    } else {
+      auto reflectors = lapack_vector<T>(a.shape()[0]);
+      const SerialBlas serial;
+      xt::lapack::geqrf(matrix.elements, reflectors);
+      xt::lapack::orgqr(matrix.elements, reflectors);
+    }
+    return matrix.array.copy(a.dtype());
+  });
+}
+
 }  // namespace gradus::kernel

@@ -15,4 +15,7 @@ Array least_squares(const Array& a, const Array& b);
 /// whose lower triangle is that of `a`.
 void eigh(const Array& values, const Array& vectors, const Array& a);
 
+/// The Q of a square matrix's QR decomposition.
+Array orthonormalize(const Array& a);
+
 }  // namespace gradus::kernel

@@ -26,6 +26,8 @@ class AveragedWeights {
   void load_state_dict(const StateDict& saved);
 
  private:
+  /// The model may have been converted, or given a new head, since the last call.
+  void follow_parameters();
   void swap();
 
   Parameters parameters_;

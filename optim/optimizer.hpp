@@ -55,6 +55,8 @@ class Optimizer {
   void add_param_group(const Parameters& parameters, const std::string& changes);
 
   [[nodiscard]] double lr(std::size_t group = 0) const;
+  /// The rate that the program last gave the group, whatever a schedule has made of it.
+  [[nodiscard]] double initial_lr(std::size_t group = 0) const;
   /// For all groups, or for one.
   void set_lr(double lr);
   void set_lr(double lr, std::size_t group);
@@ -109,13 +111,12 @@ class Optimizer {
   /// Runs `change` and checks the options of all groups; after an Error they are what they were.
   void change_options(const std::function<void()>& change);
   void parse_into(std::size_t group, std::string_view changes);
-  [[nodiscard]] std::vector<std::string> slot_prefixes() const;
 
   std::string_view name_;
   std::vector<Slot> slots_;
   Parameters parameters_;
-  std::vector<Slot*> active_;        // Room for all, so that a step allocates nothing.
-  std::vector<double> initial_lrs_;  // Each group's rate before any schedule touched it.
+  std::vector<Slot*> active_;  // Room for all, so that a step allocates nothing.
+  std::vector<double> initial_lrs_;
 };
 
 /// An Optimizer with an options struct for each group. The struct has a `double lr` and a
@@ -159,7 +160,9 @@ class OptimizerWith : public Optimizer {
     if constexpr (requires(const Options& options) { options.check(); }) options_[group].check();
   }
   double& lr_field(std::size_t group) final { return options_[group].lr; }
-  void resize_options(std::size_t count) final { options_.resize(count, Options(options_.front())); }
+  void resize_options(std::size_t count) final {
+    options_.resize(count, options_.empty() ? Options{} : Options(options_[0]));
+  }
 
   std::vector<Options> options_;
 };

@@ -33,7 +33,8 @@ struct Option {
   Range range;
 
   [[nodiscard]] double get() const;
-  /// An Error if the field can't take `value`.
+  void write(double value) const;
+  /// The same, but an Error if the field can't take `value`.
   void set(std::string_view owner, double value) const;
   /// "0.001", "20" or "true".
   [[nodiscard]] std::string text() const;
@@ -59,5 +60,14 @@ class Visitor {
 
   pool::Vector<Option> options;
 };
+
+struct Assignment {
+  std::string_view name, value;
+};
+
+/// Takes "lr=0.1, nesterov=true" apart, into views of `text`.
+std::vector<Assignment> split_assignments(std::string_view owner, std::string_view text);
+/// Without the spaces around it.
+std::string_view trimmed(std::string_view text);
 
 }  // namespace gradus::optim

@@ -9,6 +9,13 @@ namespace gradus::optim {
 /// rate, the rest of the curve is scaled alike, so two schedules on one optimizer multiply.
 class Schedule {
  public:
+  struct Point {
+    double lr;
+    std::optional<double> momentum{};
+  };
+  /// `base` is the group's initial rate.
+  using Curve = std::function<Point(int64_t step, double base)>;
+
   Schedule(const Schedule&) = default;
   Schedule& operator=(const Schedule&) = default;
   virtual ~Schedule() = default;
@@ -27,20 +34,13 @@ class Schedule {
   virtual void load_state_dict(const StateDict& saved);
 
  protected:
-  struct Point {
-    double lr;
-    std::optional<double> momentum{};
-  };
-  /// `base` is the group's rate when the schedule was made.
-  using Curve = std::function<Point(int64_t step, double base)>;
-
+  /// With an empty curve, the rates are left to the derived class.
   Schedule(Optimizer& optimizer, Curve curve);
   /// Each part's curve from its milestone on.
   Schedule(Optimizer& optimizer, const std::vector<Schedule>& parts, const std::vector<int64_t>& milestones);
 
   /// Sets a rate without making it the group's initial one.
   void write_lr(std::size_t group, double lr) const;
-  void count_step() { ++steps_; }
 
  private:
   struct Track {
@@ -49,6 +49,7 @@ class Schedule {
     double written = 0;  // The rate as this schedule left it.
   };
 
+  [[nodiscard]] Track new_track(std::size_t group) const;
   void follow_curve();
 
   Optimizer* optimizer_;

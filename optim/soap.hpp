@@ -1,6 +1,6 @@
 #pragma once
 
-#include <gradus/optim/optimizer.hpp>
+#include <gradus/optim/adam.hpp>
 
 namespace gradus::optim {
 
@@ -10,6 +10,7 @@ struct SOAPOptions {
 
   static constexpr std::string_view name = "SOAP";
   void members(Visitor& visit);
+  [[nodiscard]] AdamOptions as_adam() const;
 };
 
 /// AdamW in the eigenbasis of Shampoo's preconditioner. For a matrix with gradient G:

@@ -24,6 +24,8 @@ struct Field {
 /// All that an optimizer remembers about a parameter: `{"exp_avg", "exp_avg_sq"}`.
 using Layout = pool::Vector<Field>;
 
+class StateReader;
+
 /// The values of a Layout.
 class State {
  public:
@@ -42,6 +44,8 @@ class State {
 
   /// Takes on `layout`. What it already holds under the same name and shape is kept, in the parameter's type.
   void conform(Layout layout, const Tensor& parameter);
+  /// Takes on `layout`, with the values that `saved` has for it.
+  void load(Layout layout, const Tensor& parameter, StateReader& saved, const std::string& prefix);
   /// Adds copies of the values to `saved`, each under `prefix` and its name.
   void save(StateDict& saved, const std::string& prefix) const;
 
@@ -65,6 +69,7 @@ class StateReader {
   /// A whole number that is not negative.
   int64_t count(const std::string& name);
 
+  [[nodiscard]] const StateDict& unread() const { return unread_; }
   /// Throws if anything was noted.
   void check() const;
   /// Throws if anything was noted or has not been read.
@@ -78,5 +83,10 @@ class StateReader {
 
 /// A number as a StateDict holds it: f64, so that it comes back with the same bits.
 Tensor saved_number(double value);
+
+/// The parameters, with those that are tied listed once.
+Parameters distinct(const Parameters& parameters);
+/// What each is saved under: its name, with its place in the list where that is needed to tell it apart.
+std::vector<std::string> saved_names(const Parameters& parameters);
 
 }  // namespace gradus::optim

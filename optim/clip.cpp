@@ -1,0 +1,67 @@
+#include <gradus/optim/clip.hpp>
+
+#include <gradus/autograd/mode.hpp>
+#include <gradus/autograd/ops/reductions.hpp>
+#include <gradus/optim/vectors.hpp>
+
+#include <algorithm>
+#include <cmath>
+
+namespace gradus::optim {
+namespace {
+
+/// The gradients that there are. That of a tied parameter comes once.
+pool::Vector<const Tensor*> gradients_of(const Parameters& parameters) {
+  using Listed = std::pair<const Tensor*, std::size_t>;
+  pool::Vector<Listed> listed;
+  listed.reserve(parameters.size());
+  for (const Parameter& parameter : parameters) {
+    if (parameter.grad().defined()) listed.emplace_back(&parameter.grad(), listed.size());
+  }
+  // Sorted by address to find the repeats, then put back, since the order of a sum decides its bits.
+  std::ranges::sort(listed);
+  listed.erase(std::ranges::unique(listed, {}, &Listed::first).begin(), listed.end());
+  std::ranges::sort(listed, {}, &Listed::second);
+  pool::Vector<const Tensor*> gradients(listed.size());
+  std::ranges::transform(listed, gradients.begin(), &Listed::first);
+  return gradients;
+}
+
+double joint_norm(const pool::Vector<const Tensor*>& gradients, double p) {
+  double total = 0;
+  if (p == 2) {
+    for (const Tensor* gradient : gradients) total += dot(*gradient, *gradient);
+    if (!std::isinf(total)) return std::sqrt(total);
+    total = 0;  // The squares may only have overflowed in f32.
+  }
+  for (const Tensor* gradient : gradients) {
+    if (gradient->numel() == 0) continue;
+    const double own = norm(gradient->to(DType::f64), p).item();
+    if (std::isnan(own)) return own;
+    total = std::isinf(p) ? std::max(total, own) : total + std::pow(own, p);
+  }
+  return std::isinf(p) ? total : std::pow(total, 1 / p);
+}
+
+}  // namespace
+
+double clip_grad_norm_(const Parameters& parameters, double max_norm, double norm_type) {
+  if (!(max_norm >= 0)) fail("clip_grad_norm_: max_norm must be at least 0, got ", max_norm);
+  if (!(norm_type > 0)) fail("clip_grad_norm_: norm_type must be greater than 0, got ", norm_type);
+  const NoGrad no_grad;
+  const auto gradients = gradients_of(parameters);
+  const double total = joint_norm(gradients, norm_type);
+  const double factor = max_norm / (total + 1e-6);
+  if (std::isfinite(total) && factor < 1) {
+    for (const Tensor* gradient : gradients) gradient->mul_(factor);
+  }
+  return total;
+}
+
+void clip_grad_value_(const Parameters& parameters, double clip_value) {
+  if (!(clip_value >= 0)) fail("clip_grad_value_: clip_value must be at least 0, got ", clip_value);
+  const NoGrad no_grad;
+  for (const Tensor* gradient : gradients_of(parameters)) gradient->clamp_(-clip_value, clip_value);
+}
+
+}  // namespace gradus::optim

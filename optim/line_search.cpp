@@ -1,0 +1,89 @@
+#include <gradus/optim/line_search.hpp>
+
+#include <algorithm>
+#include <cmath>
+
+namespace gradus::optim {
+namespace {
+
+/// The minimum of the cubic that has the losses and slopes of `a` and `b`, kept within [low, high]; the
+/// middle of that range if there is none.
+double cubic_minimum(const LinePoint& a, const LinePoint& b, double low, double high) {
+  const double span = b.distance - a.distance;
+  const double d1 = a.slope + b.slope - 3 * (b.loss - a.loss) / span;
+  const double d2 = std::copysign(std::sqrt(d1 * d1 - a.slope * b.slope), span);
+  const double minimum = b.distance - span * (b.slope + d2 - d1) / (b.slope - a.slope + 2 * d2);
+  return std::isnan(minimum) ? (low + high) / 2 : std::clamp(minimum, low, high);
+}
+
+class WolfeSearch {
+ public:
+  WolfeSearch(const std::function<LinePoint(double)>& probe, const LinePoint& start,
+              const LineSearchLimits& limits)
+      : probe_(probe), start_(start), limits_(limits) {}
+
+  /// Walks out until a point will do, or until one lies between the last two.
+  LinePoint bracket(double distance) {
+    LinePoint previous = start_;
+    do {
+      LinePoint point = evaluate(distance);
+      if (!decreases(point) || (previous.distance > 0 && point.loss >= previous.loss))
+        return zoom(previous, point);
+      if (is_flat(point)) return point;
+      if (point.slope >= 0) return zoom(point, previous);
+      distance =
+          cubic_minimum(previous, point, distance + 0.01 * (distance - previous.distance), 10 * distance);
+      previous = std::move(point);
+    } while (limits_.evaluations > 0);
+    return previous;
+  }
+
+ private:
+  /// Narrows the interval between `best` and `other`, which holds an acceptable point.
+  LinePoint zoom(LinePoint best, LinePoint other) {
+    bool stalled = false;
+    while (limits_.evaluations > 0 && std::abs(other.distance - best.distance) >= limits_.resolution) {
+      const auto [low, high] = std::minmax(best.distance, other.distance);
+      double distance = cubic_minimum(best, other, low, high);
+      // A trial near an end gains little. One is allowed; the next is moved a tenth of the way in.
+      const double inner = std::clamp(distance, low + 0.1 * (high - low), high - 0.1 * (high - low));
+      stalled = inner != distance && !stalled && distance > low && distance < high;
+      if (!stalled) distance = inner;
+
+      LinePoint point = evaluate(distance);
+      if (!decreases(point) || point.loss >= best.loss) {
+        other = std::move(point);
+        continue;
+      }
+      if (is_flat(point)) return point;
+      if (point.slope * (other.distance - best.distance) >= 0) other = best;
+      best = std::move(point);
+    }
+    return best;
+  }
+
+  LinePoint evaluate(double distance) {
+    --limits_.evaluations;
+    return probe_(distance);
+  }
+  /// False for a loss that is NaN, so that the search backs away from it.
+  [[nodiscard]] bool decreases(const LinePoint& point) const {
+    return point.loss <= start_.loss + 1e-4 * point.distance * start_.slope;
+  }
+  [[nodiscard]] bool is_flat(const LinePoint& point) const {
+    return std::abs(point.slope) <= -0.9 * start_.slope;
+  }
+
+  const std::function<LinePoint(double)>& probe_;
+  const LinePoint& start_;
+  LineSearchLimits limits_;
+};
+
+}  // namespace
+
+LinePoint strong_wolfe(const std::function<LinePoint(double distance)>& probe, const LinePoint& start,
+                       double distance, const LineSearchLimits& limits) {
+  return WolfeSearch(probe, start, limits).bracket(distance);
+}
+
+}  // namespace gradus::optim

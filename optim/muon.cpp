@@ -1,0 +1,89 @@
+#include <gradus/optim/muon.hpp>
+
+#include <gradus/autograd/ops/matmul.hpp>
+#include <gradus/optim/sweep.hpp>
+#include <gradus/optim/vectors.hpp>
+
+#include <cmath>
+
+namespace gradus::optim {
+namespace {
+
+/// Brings the singular values of `x` near 1, by repeating x = (a + b G + c G^2) x with G = x x^T. The quintic
+/// is steep at 0, so that small values grow fast, and for that it leaves them between 0.7 and 1.2.
+Tensor orthogonalize(Tensor x, const MuonOptions& o) {
+  constexpr double a = 3.4445, b = -4.7750, c = 2.0315;
+  x.div_(std::max(std::sqrt(dot(x, x)), o.eps));
+  const bool tall = x.size(0) > x.size(1);  // Then x^T x is the smaller G, and it multiplies from the right.
+  for (int64_t i = 0; i < o.ns_steps; ++i) {
+    const Tensor gram = tall ? matmul(x.transpose(0, 1), x) : matmul(x, x.transpose(0, 1));
+    const Tensor factor = matmul(gram, gram);
+    factor.mul_(c).add_(gram, b);
+    Tensor(factor.array().view({factor.size(0)}, {factor.size(0) + 1})).add_(a);
+    x = tall ? matmul(x, factor) : matmul(factor, x);
+  }
+  return x;
+}
+
+void update_matrix(Slot& slot, const MuonOptions& o) {
+  const Tensor &p = slot.parameter, &momentum = slot.state.tensors()[0];
+  blend(momentum, p.grad(), o.momentum);
+  const Tensor direction = momentum.clone();
+  if (o.nesterov) blend(direction, p.grad(), o.momentum);
+
+  const Shape matrix{p.size(0), p.numel() / p.size(0)};
+  const auto rows = static_cast<double>(matrix[0]), columns = static_cast<double>(matrix[1]);
+  const double scale =
+      o.match_rms_adamw ? 0.2 * std::sqrt(std::max(rows, columns)) : std::sqrt(std::max(1.0, rows / columns));
+  if (o.weight_decay != 0) p.mul_(1 - o.lr * o.weight_decay);
+  p.sub_(orthogonalize(direction.reshape(matrix), o).reshape(p.shape()), o.lr * scale);
+}
+
+}  // namespace
+
+void MuonOptions::members(Visitor& visit) {
+  visit("lr", lr, non_negative);
+  visit("weight_decay", weight_decay, non_negative);
+  visit("momentum", momentum, fraction);
+  visit("nesterov", nesterov);
+  visit("eps", eps, positive);
+  visit("ns_steps", ns_steps, {.low = 0, .high = 99});
+  visit("match_rms_adamw", match_rms_adamw);
+  visit("adamw_head", adamw_head);
+  visit("adamw_lr_ratio", adamw_lr_ratio, non_negative);
+  visit("adamw_beta1", adamw_beta1, fraction);
+  visit("adamw_beta2", adamw_beta2, fraction);
+  visit("adamw_eps", adamw_eps, non_negative);
+  visit("adamw_weight_decay", adamw_weight_decay, non_negative);
+}
+
+AdamOptions MuonOptions::as_adam() const {
+  return {.lr = lr * adamw_lr_ratio,
+          .beta1 = adamw_beta1,
+          .beta2 = adamw_beta2,
+          .eps = adamw_eps,
+          .weight_decay = adamw_weight_decay,
+          .decoupled_weight_decay = true};
+}
+
+bool Muon::is_hidden_matrix(const Slot& slot) const {
+  const Parameter& p = slot.parameter;
+  if (p.dim() < 2 || p.numel() == 0) return false;
+  if (p.role != Role::matrix) return p.role == Role::other && p.name.empty();
+  const auto last = std::find_if(parameters().rbegin(), parameters().rend(),
+                                 [](const Parameter& other) { return other.role == Role::matrix; });
+  return !(options(slot.group).adamw_head && last->is_same(p));
+}
+
+Layout Muon::layout_of(const Slot& slot) const {
+  return is_hidden_matrix(slot) ? Layout{"momentum_buffer"} : detail::adam_layout(false);
+}
+
+void Muon::update_all(ActiveSlots active) {
+  pool::Vector<Slot*> matrices, rest;
+  for (Slot* slot : active) (slot->state.tensors().size() == 1 ? matrices : rest).push_back(slot);
+  detail::update_as_adam(rest, group_options());
+  for_each_matrix(matrices, [&](Slot& slot) { update_matrix(slot, options(slot.group)); });
+}
+
+}  // namespace gradus::optim

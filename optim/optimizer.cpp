@@ -1,0 +1,278 @@
+#include <gradus/optim/optimizer.hpp>
+
+#include <gradus/autograd/mode.hpp>
+#include <gradus/autograd/node.hpp>
+
+#include <algorithm>
+#include <set>
+
+namespace gradus::optim {
+namespace {
+
+constexpr std::string_view algorithm_prefix = "algorithm.";
+
+std::string group_prefix(std::size_t group) { return join("group.", group, '.'); }
+
+std::string label_of(const Parameter& parameter, std::size_t index) {
+  return parameter.name.empty() ? join("parameter ", index) : join("parameter '", parameter.name, "'");
+}
+
+void check_trainable(std::string_view owner, const Parameters& parameters) {
+  if (parameters.empty()) fail(owner, ": the list of parameters is empty");
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    const Parameter& p = parameters[i];
+    if (!p.defined()) fail(owner, ": ", label_of(p, i), " is undefined");
+    if (!is_real(p.dtype())) fail(owner, ": ", label_of(p, i), " must be f32 or f64, got ", p.dtype());
+    if (!p.is_leaf()) {
+      fail(owner, ": ", label_of(p, i),
+           " is the result of an op and gets no gradient; use .detach().requires_grad_()");
+    }
+  }
+}
+
+}  // namespace
+
+void Optimizer::zero_grad() {
+  for (const Slot& slot : slots_) {
+    if (autograd::Node* leaf = slot.parameter.impl().node) leaf->grad = {};
+  }
+}
+
+void Optimizer::step() {
+  if (needs_closure())
+    fail(name_, ": step() needs a function that computes the loss: step([&] { return loss; })");
+  const NoGrad no_grad;
+  std::size_t count = 0;
+  for (Slot& slot : slots_) {
+    const TensorImpl& parameter = slot.parameter.impl();
+    if (parameter.node == nullptr || !parameter.node->grad.defined()) continue;
+    if (slot.dtype != parameter.array.dtype() || slot.shape != parameter.array.shape()) lay_out(slot);
+    ++slot.state.step;
+    active_[count++] = &slot;
+  }
+  update_all({active_.data(), count});
+}
+
+Tensor Optimizer::step(const Closure& closure) {
+  Tensor loss = evaluate(closure);
+  step();
+  return loss;
+}
+
+Tensor Optimizer::call(const Closure& closure) {
+  if (!closure) fail(name_, ": the closure is empty");
+  zero_grad();
+  const GradMode recording(true);
+  Tensor loss = closure();
+  if (!loss.defined()) fail(name_, ": the closure must return the loss, got an undefined tensor");
+  if (loss.numel() != 1) fail(name_, ": the closure must return one number, got shape ", loss.shape());
+  return loss;
+}
+
+Tensor Optimizer::evaluate(const Closure& closure) {
+  const Tensor loss = call(closure);
+  const bool differentiated =
+      (loss.requires_grad() && loss.node()->spent) ||
+      std::ranges::any_of(parameters_, [](const Tensor& p) { return p.grad().defined(); });
+  if (!differentiated) loss.backward();
+  return loss.detach();
+}
+
+void Optimizer::lay_out(Slot& slot) const {
+  if (slot.shape != slot.parameter.shape()) slot.state = {};
+  slot.state.conform(layout_of(slot), slot.parameter);
+  slot.dtype = slot.parameter.dtype();
+  slot.shape = slot.parameter.shape();
+}
+
+const State& Optimizer::state(const Tensor& parameter) const {
+  for (const Slot& slot : slots_) {
+    if (slot.parameter.is_same(parameter)) return slot.state;
+  }
+  fail(name_, ": state() was given a tensor that is not one of the parameters");
+}
+
+void Optimizer::add_group(const Parameters& parameters, const std::function<void()>& set_options) {
+  check_trainable(name_, parameters);
+  std::set<const TensorImpl*> held;
+  for (const Parameter& parameter : parameters_) held.insert(&parameter.impl());
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    if (held.contains(&parameters[i].impl()))
+      fail(name_, ": ", label_of(parameters[i], i), " is in another group");
+  }
+
+  const std::size_t group = group_count();
+  resize_options(group + 1);
+  initial_lrs_.push_back(0);
+  try {
+    if (group > 0 && needs_closure()) fail(name_, ": all parameters must be in one group");
+    if (!has_option("lr")) fail(name_, ": the options' members() must call visit(\"lr\", lr)");
+    if (group > 0) lr_field(group) = initial_lrs_[0];
+    change_options(set_options);
+  } catch (...) {
+    resize_options(group);
+    initial_lrs_.pop_back();
+    throw;
+  }
+  initial_lrs_[group] = lr_field(group);
+  for (const Parameter& parameter : distinct(parameters)) {
+    parameters_.push_back(parameter);
+    slots_.push_back({parameter, group});
+  }
+  active_.resize(slots_.size());
+}
+
+void Optimizer::add_param_group(const Parameters& parameters, const std::string& changes) {
+  add_group(parameters, [&] { parse_into(group_count() - 1, changes); });
+}
+
+void Optimizer::check_group(std::size_t group) const {
+  if (group >= group_count()) fail(name_, ": there is no group ", group, "; there are ", group_count());
+}
+
+// The two virtual functions hand out the options for reading and for writing alike.
+Visitor Optimizer::options_of(std::size_t group) const {
+  check_group(group);
+  Visitor visitor;
+  const_cast<Optimizer*>(this)->visit_options(group, visitor);
+  return visitor;
+}
+
+double Optimizer::lr(std::size_t group) const {
+  check_group(group);
+  return const_cast<Optimizer*>(this)->lr_field(group);
+}
+
+double Optimizer::initial_lr(std::size_t group) const {
+  check_group(group);
+  return initial_lrs_[group];
+}
+
+void Optimizer::set_lr(double lr) {
+  for (std::size_t group = 0; group < group_count(); ++group) set_lr(lr, group);
+}
+
+void Optimizer::set_lr(double lr, std::size_t group) {
+  check_group(group);
+  non_negative.check(name_, "lr", lr);
+  lr_field(group) = initial_lrs_[group] = lr;
+}
+
+void Optimizer::change_options(const std::function<void()>& change) {
+  pool::Vector<std::pair<Option, double>> before;
+  pool::Vector<double> lrs;
+  for (std::size_t group = 0; group < group_count(); ++group) {
+    for (const Option& option : options_of(group).options) before.emplace_back(option, option.get());
+    lrs.push_back(lr_field(group));
+  }
+  try {
+    change();
+    for (const auto& entry : before) entry.first.set(name_, entry.first.get());
+    for (std::size_t group = 0; group < group_count(); ++group) {
+      non_negative.check(name_, "lr", lr_field(group));
+      check_combination(group);
+    }
+  } catch (...) {
+    for (const auto& [option, value] : before) option.write(value);
+    throw;
+  }
+  for (std::size_t group = 0; group < group_count(); ++group) {
+    if (lr_field(group) != lrs[group]) initial_lrs_[group] = lr_field(group);
+  }
+  for (Slot& slot : slots_) slot.dtype.reset();
+}
+
+bool Optimizer::has_option(std::string_view option) const {
+  return std::ranges::any_of(options_of(0).options, [&](const Option& own) { return own.name == option; });
+}
+
+double Optimizer::option(std::string_view option, std::size_t group) const {
+  return options_of(group).find(name_, option).get();
+}
+
+void Optimizer::set_option(std::string_view option, double value, std::size_t group) {
+  const auto change = [&] { options_of(group).find(name_, option).set(name_, value); };
+  change_options(std::cref(change));
+}
+
+void Optimizer::parse_into(std::size_t group, std::string_view changes) {
+  const Visitor visitor = options_of(group);
+  std::set<std::string_view> given;
+  for (const auto& [key, text] : split_assignments(name_, changes)) {
+    const Option& option = visitor.find(name_, key);
+    if (!given.insert(key).second) fail(name_, ": ", key, " is given twice");
+    option.set(name_, option.parse(name_, text));
+  }
+}
+
+void Optimizer::configure(std::string_view changes, std::size_t group) {
+  change_options([&] { parse_into(group, changes); });
+}
+
+std::string Optimizer::settings(std::size_t group) const {
+  std::string text;
+  for (const Option& option : options_of(group).options) {
+    text += join(text.empty() ? "" : ",", option.name, '=', option.text());
+  }
+  return text;
+}
+
+StateDict Optimizer::state_dict() const {
+  StateDict saved{{join(algorithm_prefix, name_), saved_number(1)}};
+  for (std::size_t group = 0; group < group_count(); ++group) {
+    const std::string prefix = group_prefix(group);
+    for (const Option& option : options_of(group).options)
+      saved[prefix + option.name] = saved_number(option.get());
+    saved[prefix + "initial_lr"] = saved_number(initial_lrs_[group]);
+  }
+  const std::vector<std::string> names = saved_names(parameters_);
+  for (std::size_t i = 0; i < slots_.size(); ++i) {
+    const std::string prefix = join("state.", names[i], '.');
+    Slot slot = slots_[i];
+    if (slot.state.step > 0) lay_out(slot);  // An option may have changed since the last step.
+    saved[prefix + "step"] = saved_number(static_cast<double>(slot.state.step));
+    if (slot.state.step > 0) slot.state.save(saved, prefix);
+  }
+  return saved;
+}
+
+void Optimizer::load_state_dict(const StateDict& saved) {
+  const std::string marker = join(algorithm_prefix, name_);
+  const auto algorithm = saved.lower_bound(std::string(algorithm_prefix));
+  if (algorithm != saved.end() && algorithm->first.starts_with(algorithm_prefix) &&
+      algorithm->first != marker) {
+    fail(name_, ": the saved state is that of ", algorithm->first.substr(algorithm_prefix.size()));
+  }
+  StateReader reader(std::string(name_), saved);
+  reader.number(marker);
+  std::vector<std::pair<Option, double>> options;
+  std::vector<double> initial_lrs;
+  for (std::size_t group = 0; group < group_count(); ++group) {
+    const std::string prefix = group_prefix(group);
+    for (const Option& option : options_of(group).options) {
+      options.emplace_back(option, reader.number(prefix + option.name));
+    }
+    initial_lrs.push_back(reader.number(prefix + "initial_lr"));
+  }
+  reader.check();
+
+  // The options decide the layout, so they come first, and go back if the rest doesn't fit.
+  std::vector<Slot> loaded;
+  change_options([&] {
+    for (const auto& [option, value] : options) option.set(name_, value);
+    for (const double lr : initial_lrs) non_negative.check(name_, "initial_lr", lr);
+    const std::vector<std::string> names = saved_names(parameters_);
+    for (std::size_t i = 0; i < slots_.size(); ++i) {
+      const std::string prefix = join("state.", names[i], '.');
+      Slot slot{.parameter = slots_[i].parameter, .group = slots_[i].group, .shape = parameters_[i].shape()};
+      slot.state.step = reader.count(prefix + "step");
+      if (slot.state.step > 0) slot.state.load(layout_of(slots_[i]), slot.parameter, reader, prefix);
+      loaded.push_back(std::move(slot));
+    }
+    reader.finish();
+  });
+  slots_ = std::move(loaded);
+  initial_lrs_ = std::move(initial_lrs);
+}
+
+}  // namespace gradus::optim

@@ -1,0 +1,103 @@
+#include <gradus/optim/options.hpp>
+
+#include <gradus/lib/dtype.hpp>
+#include <gradus/lib/error.hpp>
+
+#include <charconv>
+#include <cmath>
+
+namespace gradus::optim {
+namespace {
+
+std::string describe(const Range& range) {
+  if (std::isfinite(range.high)) {
+    return join("in ", range.excludes_low ? '(' : '[', range.low, ", ", range.high,
+                range.excludes_high ? ')' : ']');
+  }
+  return join(range.excludes_low ? "greater than " : "at least ", range.low);
+}
+
+}  // namespace
+
+void Range::check(std::string_view owner, std::string_view option, double value) const {
+  if (!std::isfinite(value)) fail(owner, ": ", option, " must be finite, got ", value);
+  if (value < low || value > high || (excludes_low && value == low) || (excludes_high && value == high)) {
+    fail(owner, ": ", option, " must be ", describe(*this), ", got ", value);
+  }
+}
+
+double Option::get() const {
+  switch (kind) {
+    case Kind::real: return *static_cast<double*>(field);
+    case Kind::whole: return static_cast<double>(*static_cast<std::int64_t*>(field));
+    default: return *static_cast<bool*>(field) ? 1 : 0;
+  }
+}
+
+void Option::write(double value) const {
+  switch (kind) {
+    case Kind::real: *static_cast<double*>(field) = value; break;
+    case Kind::whole: *static_cast<std::int64_t*>(field) = Scalar::convert<std::int64_t>(value); break;
+    default: *static_cast<bool*>(field) = value != 0;
+  }
+}
+
+void Option::set(std::string_view owner, double value) const {
+  range.check(owner, name, value);
+  if (kind == Kind::whole && (value != std::trunc(value) || std::abs(value) > 0x1p53)) {
+    fail(owner, ": ", name, " must be a whole number of at most 2^53, got ", value);
+  }
+  if (kind == Kind::flag && value != 0 && value != 1)
+    fail(owner, ": ", name, " must be true or false, got ", value);
+  write(value);
+}
+
+std::string Option::text() const {
+  if (kind == Kind::flag) return get() == 1 ? "true" : "false";
+  return to_string(get());
+}
+
+double Option::parse(std::string_view owner, std::string_view text) const {
+  if (kind == Kind::flag && (text == "true" || text == "True")) return 1;
+  if (kind == Kind::flag && (text == "false" || text == "False")) return 0;
+  double value = 0;
+  const char* end = text.data() + text.size();
+  const auto result = std::from_chars(text.data(), end, value);
+  if (result.ec != std::errc() || result.ptr != end) {
+    fail(owner, ": ", name, " must be ", kind == Kind::flag ? "true or false" : "a number", ", got '", text,
+         "'");
+  }
+  return value;
+}
+
+const Option& Visitor::find(std::string_view owner, std::string_view name) const {
+  for (const Option& option : options) {
+    if (option.name == name) return option;
+  }
+  std::string names;
+  for (const Option& option : options) names += join(names.empty() ? "" : ", ", option.name);
+  fail(owner, ": there is no option '", name, "'; the options are ", names);
+}
+
+std::vector<Assignment> split_assignments(std::string_view owner, std::string_view text) {
+  std::vector<Assignment> assignments;
+  if (trimmed(text).empty()) return assignments;
+  for (std::size_t start = 0; start <= text.size();) {
+    const std::string_view item = text.substr(start, text.find(',', start) - start);
+    start += item.size() + 1;
+    const std::size_t equals = item.find('=');
+    if (equals == std::string_view::npos) {
+      fail(owner, ": expected option=value, as in lr=0.01, got '", item, "'");
+    }
+    assignments.push_back({trimmed(item.substr(0, equals)), trimmed(item.substr(equals + 1))});
+  }
+  return assignments;
+}
+
+std::string_view trimmed(std::string_view text) {
+  while (text.starts_with(' ')) text.remove_prefix(1);
+  while (text.ends_with(' ')) text.remove_suffix(1);
+  return text;
+}
+
+}  // namespace gradus::optim

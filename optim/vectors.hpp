@@ -1,0 +1,23 @@
+#pragma once
+
+#include <gradus/autograd/parameters.hpp>
+
+// What optimizers do to whole tensors, taken as vectors. The operands have one size and one real type, and
+// nothing is recorded.
+namespace gradus::optim {
+
+/// average = beta average + (1 - beta) x, in one pass and free of denormals. `average` is contiguous.
+void blend(const Tensor& average, const Tensor& x, double beta);
+
+/// The sum of the products, with the same bits at any thread count.
+double dot(const Tensor& a, const Tensor& b);
+
+/// The elements of all parameters in one vector, of the first one's type.
+Tensor flat_values(const Parameters& parameters);
+/// The same for a list of their gradients, in which an undefined tensor stands for zeros.
+Tensor flat_gradient(const Parameters& parameters, std::span<const Tensor> gradients);
+/// Copies such a vector into the parameters that are not frozen.
+void assign_flat(const Parameters& parameters, const Tensor& values);
+int64_t total_size(const Parameters& parameters);
+
+}  // namespace gradus::optim
