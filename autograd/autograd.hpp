@@ -24,4 +24,5 @@
 #include <gradus/autograd/ops/sorting.hpp>
 #include <gradus/autograd/parameters.hpp>
 #include <gradus/autograd/print.hpp>
+#include <gradus/autograd/tensor_files.hpp>
 #include <gradus/lib/threads.hpp>

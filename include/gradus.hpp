@@ -1,5 +1,6 @@
 #pragma once
 
 #include <gradus/autograd/autograd.hpp>
+#include <gradus/data/data.hpp>
 #include <gradus/nn/nn.hpp>
 #include <gradus/optim/optim.hpp>

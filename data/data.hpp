@@ -1,0 +1,9 @@
+#pragma once
+
+#include <gradus/data/dataset.hpp>
+#include <gradus/data/idx.hpp>
+#include <gradus/data/loader.hpp>
+#include <gradus/data/sets.hpp>
+#include <gradus/data/standardize.hpp>
+#include <gradus/data/table.hpp>
+#include <gradus/data/tokens.hpp>

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <gradus/autograd/tensor.hpp>
+
+#include <memory>
+#include <optional>
+#include <string>
+
+namespace gradus::data {
+
+/// What is left open is worked out from the file. Each field is also an option of the `gradus` command, and
+/// errors call it by that name (--separator). Columns are given by name, or by number from 1.
+struct TableOptions {
+  std::optional<char> separator{};  ///< ' ' stands for any run of spaces and tabs.
+  std::optional<char> decimal{};    ///< '.' or ','.
+  std::optional<bool> header{};
+  std::optional<int64_t> skip{};  ///< The lines above the header, or above the first row if there is none.
+  std::vector<std::string>
+      missing{};  ///< Words for "no value", besides an empty cell, NA, N/A, NaN, null and ?.
+  std::vector<std::string> text{};    ///< Columns of categories, even if they look like numbers.
+  std::vector<std::string> ignore{};  ///< Columns to leave out.
+  DType dtype = DType::f32;
+};
+
+struct Column {
+  enum class Kind : std::uint8_t { number, text, ignored };
+
+  std::string name{};    ///< Its number, if the file gives it none.
+  int64_t position = 0;  ///< In the file, from 0.
+  Kind kind = Kind::number;
+  std::vector<std::string> categories{};  ///< Of a text column, in the order in which they first appear.
+  int64_t missing = 0;                    ///< How many cells have no value.
+};
+
+/// The index of the column with this name, in any case or spacing. A name that fits several is an Error.
+std::optional<int64_t> find_column(std::span<const Column> columns, std::string_view name);
+/// The same for a name or a number that a user gave; the Error for an unknown one lists the columns.
+int64_t column_index(std::span<const Column> columns, std::string_view name);
+
+struct Table {
+  std::vector<Column> columns;  ///< Without the ignored ones.
+  /// [rows, columns]. A text cell holds the index of its category, and a missing one NaN.
+  Tensor values;
+
+  [[nodiscard]] int64_t rows() const { return values.size(0); }
+  /// A view of one column's values.
+  [[nodiscard]] Tensor column(std::string_view name) const {
+    return values.select(1, column_index(columns, name));
+  }
+};
+
+/// Reads delimited UTF-8 text, gzipped or not, as people save it. What it can't tell for sure is an Error
+/// that names the line, the column and the option that settles it.
+Table read_table(const std::string& path, const TableOptions& options = {});
+
+/// read_table() in two steps, for a caller who must see the columns before saying how to read them.
+class TableReader {
+ public:
+  explicit TableReader(const std::string& path, const TableOptions& options = {});
+  TableReader(const TableReader&) = delete;
+  TableReader& operator=(const TableReader&) = delete;
+  ~TableReader();
+
+  [[nodiscard]] bool has_header() const;
+  /// All of the file's columns, with the kinds that its first rows suggest.
+  [[nodiscard]] const std::vector<Column>& columns() const;
+  void set_kind(int64_t column, Column::Kind kind);
+  /// Reads the rows; once only.
+  Table read();
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace gradus::data

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+struct gzFile_s;
+
+namespace gradus {
+
+/// Replaces `path` in one step: after a kill, a power cut or a full disk it holds either all of its old bytes
+/// or all of the new ones. Devices and pipes, which can't be replaced, are written to.
+void write_file(const std::string& path, std::string_view bytes);
+void write_file(const std::string& path, std::span<const std::string_view> pieces);
+
+/// All that a file or a pipe holds, unpacked if it is gzipped.
+std::string read_file(const std::string& path);
+
+/// Reads a file or a pipe from start to end, and unpacks it if it is gzipped.
+class InputStream {
+ public:
+  explicit InputStream(std::string path);
+
+  /// Appends `count` bytes, or all that are left if those are fewer, and returns how many. Memory is taken as
+  /// the bytes arrive, so `count` may be a number that the file itself claims.
+  std::int64_t append_to(std::string& bytes, std::int64_t count);
+
+ private:
+  std::string path_;
+  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
+};
+
+/// An open file descriptor.
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor();
+
+  operator int() const { return number_; }
+
+ private:
+  int number_;
+};
+
+/// Reads any part of a regular file.
+class InputFile {
+ public:
+  explicit InputFile(std::string path);
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] std::int64_t size() const { return size_; }
+  /// A range that the file doesn't hold is an Error.
+  void read(std::int64_t offset, std::span<std::byte> bytes) const;
+  [[nodiscard]] std::string read(std::int64_t offset, std::int64_t count) const;
+
+ private:
+  std::string path_;
+  Descriptor file_;
+  std::int64_t size_ = 0;
+};
+
+}  // namespace gradus
