@@ -32,9 +32,10 @@ struct Column {
   int64_t missing = 0;                    ///< How many cells have no value.
 };
 
-/// The index of the column with this name, in any case or spacing. A name that fits several is an Error.
-std::optional<int64_t> find_column(std::span<const Column> columns, std::string_view name);
-/// The same for a name or a number that a user gave; the Error for an unknown one lists the columns.
+/// The index of the column with each name, in any case or spacing. A name that fits several is an Error.
+std::vector<std::optional<int64_t>> find_columns(std::span<const Column> columns,
+                                                 std::span<const std::string> names);
+/// The same for one name or number that a user gave; the Error for an unknown one lists the columns.
 int64_t column_index(std::span<const Column> columns, std::string_view name);
 
 struct Table {

@@ -17,5 +17,6 @@
 #include <gradus/nn/pooling.hpp>
 #include <gradus/nn/recurrent.hpp>
 #include <gradus/nn/sequential.hpp>
+#include <gradus/nn/serialize.hpp>
 #include <gradus/nn/shaping.hpp>
 #include <gradus/nn/transformer.hpp>

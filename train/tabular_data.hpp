@@ -1,0 +1,33 @@
+#pragma once
+
+#include <gradus/data/table.hpp>
+
+namespace gradus::train {
+
+enum class Task : std::uint8_t { regression, classification };
+
+struct TabularOptions {
+  std::vector<std::string> targets{};  ///< Names or numbers of columns; by default the last one.
+  /// By default a target of text, or of a few whole numbers that each come several times, is classified.
+  std::optional<Task> task{};
+};
+
+/// A table, and what is to be learned from it.
+struct TabularData {
+  data::Table table;
+  Task task = Task::regression;
+  std::vector<int64_t> features{}, targets{};  ///< Indices of the table's columns.
+  std::vector<int64_t> rows{};                 ///< Those in which no target is missing.
+  std::vector<std::string> notes{};            ///< For the user: what is missing, and what was left out.
+
+  static TabularData read(const std::string& path, const TabularOptions& options = {},
+                          data::TableOptions format = {});
+  static TabularData from(data::Table table, const TabularOptions& options = {});
+};
+
+/// Deals `rows` at random into parts of about the given fractions, none of them empty. A classification's
+/// parts each get their share of every class, and the first has every class.
+std::vector<std::vector<int64_t>> split_rows(const TabularData& data, const std::vector<double>& fractions,
+                                             std::uint64_t seed);
+
+}  // namespace gradus::train

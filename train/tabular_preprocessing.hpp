@@ -1,0 +1,44 @@
+#pragma once
+
+#include <gradus/data/dataset.hpp>
+#include <gradus/train/tabular_data.hpp>
+
+namespace gradus::train {
+
+/// How one column is shown to a network. A number is standardized. Text becomes one input for each category.
+struct Field {
+  data::Column
+      column;  ///< Its categories are the ones that are told apart; a classified target's are the classes.
+  double mean = 0, scale = 1;
+  /// Whether one more input says that the cell is missing. A missing number is shown as the mean.
+  bool flags_missing = false;
+
+  [[nodiscard]] bool is_text() const { return column.kind == data::Column::Kind::text; }
+  [[nodiscard]] int64_t width() const {
+    return (is_text() ? std::ssize(column.categories) : 1) + (flags_missing ? 1 : 0);
+  }
+};
+
+/// The way from a table's cells to a network's f32 inputs and targets, and back from its outputs.
+struct Preprocessing {
+  Task task = Task::regression;
+  std::vector<Field> features{}, targets{};
+
+  /// Learns from `rows` alone.
+  static Preprocessing fit(const TabularData& data, std::span<const int64_t> rows);
+
+  [[nodiscard]] int64_t input_size() const;
+  /// The number of targets, or of classes.
+  [[nodiscard]] int64_t output_size() const;
+
+  /// [rows, input_size()], from a table that has the features' columns in any order.
+  [[nodiscard]] Tensor inputs(const data::Table& table, std::span<const int64_t> rows) const;
+  /// Those inputs, with standardized targets [rows, targets] or with i64 classes [rows].
+  [[nodiscard]] data::TensorDataset dataset(const data::Table& table, std::span<const int64_t> rows) const;
+  /// The mean squared error or the cross-entropy.
+  [[nodiscard]] Tensor loss(const Tensor& outputs, const Tensor& expected) const;
+  /// As f64: the targets in their own units, or each class's probability.
+  [[nodiscard]] Tensor decode(const Tensor& outputs) const;
+};
+
+}  // namespace gradus::train
