@@ -1,0 +1,264 @@
+#include <gradus/data/table/layout.hpp>
+
+#include <gradus/data/table/cells.hpp>
+#include <gradus/lib/text.hpp>
+
+#include <algorithm>
+#include <map>
+#include <unordered_set>
+
+namespace gradus::data::detail {
+namespace {
+
+struct SampledCell {
+  enum class Look : std::uint8_t { missing, number, word };
+  std::string text;
+  Look look;
+};
+using Look = SampledCell::Look;
+
+struct Record {
+  std::vector<SampledCell> cells{};
+  int64_t line = 0;
+  std::size_t offset = 0;
+  bool blank_follows = false;
+  std::size_t numbers = 0, words = 0;
+  std::size_t used = 0;  // Up to the last cell that isn't empty.
+
+  [[nodiscard]] bool fits(std::size_t width) const { return used <= width && width <= cells.size(); }
+  [[nodiscard]] bool is_sparse(std::size_t width) const { return 2 * (numbers + words) <= width; }
+};
+using Records = std::span<const Record>;
+
+// The first records that aren't blank.
+std::vector<Record> sample_records(const LineWindow& window, char separator, std::size_t count,
+                                   const TableOptions& options) {
+  constexpr std::size_t enough_cells = 200'000, enough_records = 4;
+  std::vector<Record> records;
+  RecordScanner scanner(separator);
+  int64_t line = window.line();
+  std::size_t cells = 0;
+  for (std::string_view rest = window.text(); !rest.empty() && scanner.scan(rest);
+       rest.remove_prefix(scanner.bytes)) {
+    if (!scanner.is_blank()) {
+      if (records.size() == count || (cells > enough_cells && records.size() >= enough_records)) break;
+      Record& record =
+          records.emplace_back(Record{.line = line, .offset = window.text().size() - rest.size()});
+      for (const std::string_view cell : scanner.cells) {
+        const Look look = is_missing(cell, options.missing) ? Look::missing
+                          : looks_like_number(cell)         ? Look::number
+                                                            : Look::word;
+        record.cells.push_back({std::string(cell), look});
+        if (look != Look::missing) ++(look == Look::number ? record.numbers : record.words);
+        if (!cell.empty()) record.used = record.cells.size();
+      }
+      cells += record.cells.size();
+    } else if (!records.empty()) {
+      records.back().blank_follows = true;
+    }
+    line += scanner.lines;
+  }
+  return records;
+}
+
+// The usual number of cells, less those at the end that no row uses. Titles seldom have numbers, and count
+// less.
+std::size_t usual_width(Records records) {
+  std::map<std::size_t, int64_t, std::greater<>> votes;
+  for (const Record& record : records) votes[record.cells.size()] += record.numbers > 0 ? 4 : 1;
+  const std::size_t usual =
+      std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second; })->first;
+  std::size_t width = 0;
+  for (const Record& record : records)
+    width = std::max(width, record.cells.size() == usual ? record.used : 0);
+  return width;
+}
+
+// The right separator gives even rows, leaves no other separator inside a word, and uncovers numbers.
+double separator_score(Records records) {
+  if (records.empty()) return 0;
+  const std::size_t width = usual_width(records);
+  double score = 0;
+  for (const Record& record : records) {
+    if (!record.fits(width) || record.cells.size() == 1) continue;
+    const auto uncut = std::ranges::count_if(record.cells, [](const SampledCell& cell) {
+      return cell.look == Look::word && cell.text.find_first_of("\t;,|") != std::string::npos;
+    });
+    score += 3 + (0.5 * static_cast<double>(record.numbers) - static_cast<double>(uncut)) /
+                     static_cast<double>(width);
+  }
+  return score / static_cast<double>(records.size());
+}
+
+char find_separator(const LineWindow& window, const TableOptions& options) {
+  char best = ',';
+  double best_score = 0.5;  // Below this the file has one column, and the odd comma is a decimal one or text.
+  for (const char separator : {'\t', ';', ',', '|', ' '}) {
+    if (separator == options.decimal) continue;
+    const double score = separator_score(sample_records(window, separator, 100, options));
+    if (score > best_score + 1e-9) std::tie(best, best_score) = std::pair(separator, score);
+  }
+  return best_score > 0.5 ? best : '\t';
+}
+
+std::size_t count_titles(Records records, std::size_t width) {
+  const auto is_full = [&](const Record& record) { return record.fits(width) && !record.is_sparse(width); };
+  const auto first_full = std::ranges::find_if(records, is_full);
+  const auto heads_numbers = [&](Records::iterator record) {
+    return record != records.end() && is_full(*record) && record->numbers == 0 && records.back().numbers > 0;
+  };
+  const bool under_header = first_full != records.end() && first_full->numbers == 0;
+
+  auto record = records.begin();
+  for (; record + 1 != records.end(); ++record) {
+    // A spreadsheet pads its titles to the table's width.
+    const bool is_padded =
+        record < first_full && record->words > 0 && (under_header || (record->used == 1 && width > 2));
+    const bool stands_apart = record->blank_follows && record->words > 0 && heads_numbers(record + 1);
+    if (record->fits(width) && !(is_padded && first_full != records.end()) && !stands_apart) break;
+  }
+  return record - records.begin();
+}
+
+// Nothing if the column is empty. A few words, however often they come, don't make numbers into categories.
+std::optional<Column::Kind> kind_of(Records rows, std::size_t column) {
+  const auto count = [&](Look look) {
+    return std::ranges::count(rows, look, [&](const Record& row) { return row.cells[column].look; });
+  };
+  const auto count_distinct = [&](Look look) {
+    std::unordered_set<std::string_view> texts;
+    for (const Record& row : rows) {
+      if (row.cells[column].look == look) texts.insert(row.cells[column].text);
+    }
+    return texts.size();
+  };
+  const auto numbers = count(Look::number), words = count(Look::word);
+  if (numbers + words == 0) return {};
+  return numbers >= words || count_distinct(Look::number) > count_distinct(Look::word) ? Column::Kind::number
+                                                                                       : Column::Kind::text;
+}
+
+// pandas names the columns of a bare array 0, 1, 2, ...
+bool counts_columns(const Record& record, std::size_t width) {
+  const std::size_t first = record.cells[0].text.empty() ? 1 : 0;
+  for (std::size_t i = first; i < width; ++i) {
+    if (record.cells[i].text != std::to_string(i - first)) return false;
+  }
+  return width > first + 2;
+}
+
+bool starts_with_header(Records records, std::size_t width, const std::string& path) {
+  const Record& first = records.front();
+  const Records rows = records.subspan(1);
+  if (rows.empty()) return first.numbers == 0;
+
+  std::optional<std::size_t> word, number;  // Above a column of numbers.
+  bool recurs = false;
+  for (std::size_t column = width; column-- > 0;) {
+    const SampledCell& cell = first.cells[column];
+    if (cell.look == Look::missing) continue;
+    if (kind_of(rows, column) == Column::Kind::number) (cell.look == Look::word ? word : number) = column;
+    recurs = recurs || std::ranges::any_of(
+                           rows, [&](const Record& row) { return row.cells[column].text == cell.text; });
+  }
+  if (word && number) {
+    fail(path, ", line ", first.line, ": ", in_quotes(first.cells[*word].text), " in column ", *word + 1,
+         " looks like a name, but ", in_quotes(first.cells[*number].text), " in column ", *number + 1,
+         " like a value. Say whether this line is a header with --header or --no-header");
+  }
+  const auto has_fraction = [](const SampledCell& cell) {
+    return cell.text.find_first_of(".,") != std::string::npos;
+  };
+  if (number && counts_columns(first, width) && std::ranges::any_of(rows.front().cells, has_fraction)) {
+    fail(path, ", line ", first.line,
+         " counts the columns. Say whether it is a header with --header or --no-header");
+  }
+  return word || (!number && !recurs && first.numbers == 0);
+}
+
+// Above a table with no header, a line that doesn't fit may be a broken header or row as well as a title.
+void check_titles(Records titles, std::size_t width, char separator, const std::string& path) {
+  for (const Record& title : titles) {
+    const bool touches_table = &title == &titles.back() && !title.blank_follows;
+    if (title.numbers > title.words || (touches_table && !title.fits(width) && 2 * title.used >= width)) {
+      fail_ragged(path, title.line, title.cells.size(), width, separator);
+    }
+  }
+}
+
+std::string column_name(const Record& header, std::size_t column, const std::string& path) {
+  const std::string& name = header.cells[column].text;
+  if (decode_utf8(name).bytes < name.size()) {
+    fail(path, ", line ", header.line, ", column ", column + 1,
+         ": the name is not UTF-8; save the file as CSV UTF-8");
+  }
+  return name;
+}
+
+// Makes the window hold enough rows to judge by, however long they are.
+void gather_lines(LineWindow& window) {
+  while (std::ranges::count_if(window.text(), is_line_break) < 32 &&
+         std::ssize(window.text()) < max_record_bytes / 4) {
+    if (!window.extend()) break;
+  }
+}
+
+}  // namespace
+
+void fail_ragged(const std::string& path, int64_t line, std::size_t cells, std::size_t width,
+                 char separator) {
+  const std::string by = separator == ' '    ? "spaces"
+                         : separator == '\t' ? "tabs"
+                                             : join('\'', separator, '\'');
+  fail(path, ", line ", line, ", column ", std::min(cells, width) + 1, ": expected ", width,
+       " cells separated by ", by, ", got ", cells,
+       ". Mend the line, or pass over titles with --skip, or choose another --separator");
+}
+
+Layout find_layout(LineWindow& window, const std::string& path, const TableOptions& options) {
+  window.skip_lines(options.skip.value_or(0));
+  gather_lines(window);
+  if (window.text().starts_with("# ")) window.consume(2, 0);  // As NumPy writes a header.
+
+  Layout layout{.separator = options.separator ? *options.separator : find_separator(window, options)};
+  std::vector<Record> records = sample_records(window, layout.separator, 1000, options);
+  if (records.empty()) {
+    fail(path, window.text().find('"') == std::string_view::npos ? " has no rows"
+                                                                 : " has no rows, or leaves a quote open");
+  }
+  const std::size_t width = usual_width(records);
+  if (width > max_columns) fail(path, " has more than ", max_columns, " columns");
+
+  const std::size_t titles = options.skip ? 0 : count_titles(records, width);
+  const Record& first = records[titles];
+  if (!first.fits(width)) fail_ragged(path, first.line, first.cells.size(), width, layout.separator);
+  // Rows of another width are refused when they are read.
+  records.erase(std::remove_if(records.begin() + titles + 1, records.end(),
+                               [&](const Record& record) { return !record.fits(width); }),
+                records.end());
+  const Records table = Records(records).subspan(titles);
+  layout.has_header = options.header ? *options.header : starts_with_header(table, width, path);
+  if (!layout.has_header) check_titles(Records(records).first(titles), width, layout.separator, path);
+
+  const Records rows = table.subspan(layout.has_header ? 1 : 0);
+  DecimalVote decimal;
+  for (std::size_t column = 0; column < width; ++column) {
+    const std::optional<Column::Kind> kind = kind_of(rows, column);
+    const std::string name = layout.has_header ? column_name(first, column, path) : "";
+    layout.columns.push_back({.name = name.empty() ? std::to_string(column + 1) : name,
+                              .position = static_cast<int64_t>(column),
+                              .kind = kind.value_or(Column::Kind::number)});
+    layout.seen.push_back(kind.has_value());
+    if (kind != Column::Kind::number) continue;
+    for (const Record& row : rows) decimal.add(row.cells[column].text);
+  }
+  layout.decimal = options.decimal ? options.decimal : decimal.result(layout.separator);
+
+  window.consume(first.offset, first.line - window.line());
+  if (RecordScanner header(layout.separator); layout.has_header && header.scan(window.text())) {
+    window.consume(header.bytes, header.lines);
+  }
+  return layout;
+}
+
+}  // namespace gradus::data::detail

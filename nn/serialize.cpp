@@ -1,0 +1,129 @@
+#include <gradus/nn/serialize.hpp>
+
+#include <gradus/autograd/tensor_files.hpp>
+#include <gradus/lib/stored_type.hpp>
+#include <gradus/lib/text.hpp>
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+namespace gradus::nn {
+namespace {
+
+// One of a model's tensors. A tied one has several names.
+struct NamedTensor {
+  Tensor tensor;
+  std::vector<std::string> names;
+};
+
+std::vector<NamedTensor> with_all_names(const StateDict& state) {
+  std::vector<NamedTensor> distinct;
+  std::unordered_multimap<const void*, std::size_t> by_address;
+  for (const auto& [name, tensor] : state) {
+    const Array& array = tensor.array();
+    const auto [first, last] = by_address.equal_range(array.data());
+    const auto tied = std::find_if(first, last, [&](const auto& entry) {
+      const Tensor& other = distinct[entry.second].tensor;
+      return other.shape() == array.shape() && other.strides() == array.strides();
+    });
+    if (tied != last) {
+      distinct[tied->second].names.push_back(name);
+    } else {
+      by_address.emplace(array.data(), distinct.size());
+      distinct.push_back({tensor, {name}});
+    }
+  }
+  return distinct;
+}
+
+std::string misfit(const Tensor& given, const Tensor& own) {
+  if (!given.defined()) return "is undefined";
+  if (given.shape() != own.shape())
+    return join("has shape ", given.shape(), ", but the model's is ", own.shape());
+  if (is_real(given.dtype()) && !is_real(own.dtype()))
+    return join("is ", given.dtype(), ", but the model's is ", own.dtype());
+  return {};
+}
+
+// PyTorch's wrappers put these before every name.
+std::string prefix_hint(const LoadResult& result) {
+  for (const std::string_view prefix : {"_orig_mod.", "module."}) {
+    const auto has_prefix = [&](const std::string& name) { return name.starts_with(prefix); };
+    if (!result.unexpected_keys.empty() && std::ranges::all_of(result.unexpected_keys, has_prefix)) {
+      return join("\n  torch.compile and DataParallel add '", prefix, "': save the model inside the wrapper");
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+LoadResult load_state_dict(Module& module, const StateDict& state, LoadOptions options) {
+  const StateDict own = module.state_dict();
+  std::unordered_set<const Storage*> own_storage;
+  for (const auto& [name, tensor] : own) own_storage.insert(&tensor.array().storage());
+
+  LoadResult result;
+  std::string problems;
+  std::vector<std::pair<Tensor, Array>> copies;
+  for (const auto& [tensor, names] : with_all_names(own)) {
+    if (std::ranges::none_of(names, [&](const std::string& name) { return state.contains(name); })) {
+      result.missing_keys.insert(result.missing_keys.end(), names.begin(), names.end());
+    }
+    Array source;
+    for (const std::string& name : names) {
+      const auto given = state.find(name);
+      if (given == state.end()) continue;
+      if (const std::string problem = misfit(given->second, tensor); !problem.empty()) {
+        problems += join("\n  ", in_quotes(name), " ", problem);
+        continue;
+      }
+      // Whatever can fail, or could be overwritten before its turn, is done before the first change.
+      const Array& array = given->second.array();
+      const bool is_ready = array.dtype() == tensor.dtype() && !own_storage.contains(&array.storage());
+      Array values = is_ready ? array.contiguous() : array.copy(tensor.dtype());
+      if (source.defined() && bytes_of(source) != bytes_of(values)) {
+        problems += join("\n  ", in_quotes(names), " are tied in the model, but have different values");
+      }
+      source = std::move(values);
+    }
+    if (source.defined()) copies.emplace_back(tensor, std::move(source));
+  }
+  for (const auto& [name, tensor] : state) {
+    if (!own.contains(name)) result.unexpected_keys.push_back(name);
+  }
+
+  if (options.strict) {
+    for (const std::string& name : result.missing_keys)
+      problems += join("\n  ", in_quotes(name), " is missing");
+    for (const std::string& name : result.unexpected_keys)
+      problems += join("\n  ", in_quotes(name), " is not in the model");
+    problems += prefix_hint(result);
+  }
+  if (!problems.empty()) fail("the weights don't fit ", module.name(), ":", problems);
+  for (const auto& [tensor, source] : copies) tensor.copy_(Tensor(source));
+  return result;
+}
+
+LoadResult load(Module& module, const std::string& path, LoadOptions options) {
+  const TensorFile file = load_safetensors(path);
+  try {
+    return load_state_dict(module, file.tensors, options);
+  } catch (const Error& error) {
+    fail(path, ": ", error.what());
+  }
+}
+
+void save(const Module& module, const std::string& path) {
+  // As the safetensors package has it: the first name is kept, and the metadata says where the others went.
+  StateDict tensors;
+  Metadata metadata{{"format", "pt"}};
+  for (const auto& [tensor, names] : with_all_names(module.state_dict())) {
+    tensors.emplace(names.front(), tensor);
+    for (const std::string& alias : std::span(names).subspan(1)) metadata.emplace(alias, names.front());
+  }
+  save_safetensors(tensors, path, metadata);
+}
+
+}  // namespace gradus::nn
