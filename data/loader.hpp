@@ -54,6 +54,10 @@ class DataLoader {
   void shard(int rank, int world_size);
   /// The samples that all ranks together got in the latest batch.
   [[nodiscard]] int64_t global_batch_size() const { return global_batch_size_; }
+  /// This rank's share of them.
+  [[nodiscard]] int64_t local_batch_size() const {
+    return (global_batch_size_ + world_size_ - 1 - rank_) / world_size_;
+  }
 
  private:
   struct Epoch;

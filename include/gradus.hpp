@@ -4,3 +4,4 @@
 #include <gradus/data/data.hpp>
 #include <gradus/nn/nn.hpp>
 #include <gradus/optim/optim.hpp>
+#include <gradus/train/train.hpp>

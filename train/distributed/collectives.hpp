@@ -1,0 +1,23 @@
+#pragma once
+
+#include <gradus/autograd/parameters.hpp>
+
+#include <mpi.h>
+
+// MPI's collectives on the library's types. They are for use inside run(), by all ranks at once.
+namespace gradus::distributed {
+
+/// Whether mpirun, or a launcher like it, started this process.
+bool is_launched();
+/// The job's own, so that its messages never meet the program's. Null outside run().
+MPI_Comm communicator();
+
+/// Each of these gives every rank what rank 0 has. The array must be of one shape and type on all.
+void broadcast_text(std::string& text);
+void broadcast_values(const Array& array);
+void broadcast_tensors(StateDict& tensors);
+
+/// Starts to replace the elements of a contiguous real array by their sums over the ranks.
+MPI_Request start_sum(const Array& array);
+
+}  // namespace gradus::distributed

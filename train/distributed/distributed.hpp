@@ -1,0 +1,6 @@
+#pragma once
+
+// Data-parallel training over MPI. Link the CMake target gradus::distributed to use it.
+
+#include <gradus/train/distributed/data_parallel.hpp>
+#include <gradus/train/distributed/job.hpp>

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <gradus/data/loader.hpp>
+#include <gradus/optim/optimizer.hpp>
+
+namespace gradus::train {
+
+/// The processes that train copies of one model together. This class is a process on its own, and
+/// distributed::DataParallel is one of several. All of them must make the same calls in the same order.
+class Replicas {
+ public:
+  Replicas() = default;
+  Replicas(const Replicas&) = delete;
+  Replicas& operator=(const Replicas&) = delete;
+  virtual ~Replicas() = default;
+
+  [[nodiscard]] virtual int rank() const { return 0; }
+  [[nodiscard]] virtual int size() const { return 1; }
+
+  /// Gives the loader rank 0's position, and makes it yield this rank's share of each batch.
+  virtual void shard(data::DataLoader& /*loader*/) {}
+
+  /// Adds the gradient of the mean loss over a whole batch to the parameters, and returns that loss. This
+  /// rank has `rows` of the batch's `total_rows`; `loss` computes their mean loss, and is not called if there
+  /// are none.
+  virtual double backward(int64_t /*rows*/, int64_t /*total_rows*/, const optim::Closure& loss) {
+    const Tensor value = loss();
+    value.backward();
+    return value.item();
+  }
+
+  /// Replaces each number by its sum over the ranks.
+  virtual void sum(std::span<double> /*values*/) {}
+  /// Replaces the tensors by rank 0's.
+  virtual void broadcast(StateDict& /*tensors*/) {}
+  /// Gives the model rank 0's buffers, such as BatchNorm's running statistics.
+  virtual void share_buffers() {}
+};
+
+}  // namespace gradus::train

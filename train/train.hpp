@@ -1,0 +1,7 @@
+#pragma once
+
+#include <gradus/train/checkpoint.hpp>
+#include <gradus/train/evaluate.hpp>
+#include <gradus/train/fit.hpp>
+#include <gradus/train/stop.hpp>
+#include <gradus/train/tabular_model.hpp>
