@@ -90,6 +90,7 @@ inline bool is_recorded(TensorList inputs) {
 
 namespace detail {
 
+bool has_nan(const Tensor& x);
 void check_for_nan(const char* name, const Tensor& output, TensorList inputs);
 Tensor attach_node(const char* name, const Tensor& output, TensorList inputs, TensorList saved,
                    std::size_t function_size);

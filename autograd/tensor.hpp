@@ -134,7 +134,7 @@ class Tensor {
   Tensor requires_grad_(bool required = true) const;
   /// Whether no recorded op made this tensor. backward() leaves gradients on leaves only.
   [[nodiscard]] bool is_leaf() const;
-  /// Contiguous and shared with no other leaf; undefined until a backward() reaches this leaf.
+  /// Contiguous; undefined until a backward() reaches this leaf.
   [[nodiscard]] const Tensor& grad() const;
   /// Replaces a leaf's gradient; an undefined tensor drops it.
   void set_grad(Tensor gradient) const;

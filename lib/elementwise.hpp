@@ -60,4 +60,12 @@ enum class Formula : std::uint8_t {
 /// out = formula(inputs...). The inputs have one type, `where`'s condition aside, and broadcast to `out`.
 void apply(Formula formula, const Array& out, Inputs inputs, Constants constants = {});
 
+struct CostedKernel {
+  RowKernel run;
+  int cost;
+};
+
+/// The formula's kernel itself, for code that has rows of its own. Pass it `max_inputs` pointers.
+CostedKernel row_kernel(Formula formula, DType dtype);
+
 }  // namespace gradus::kernel

@@ -29,19 +29,52 @@ void parallel_for(int64_t pieces, int64_t work, const Body& body) {
   }
 }
 
-/// Cuts [0, count) into equal ranges that depend on the arguments alone, and calls `body(begin, end)`.
+/// [0, count) cut into equal ranges that depend on the arguments alone.
+class Ranges {
+ public:
+  static constexpr int64_t most = 64;
+
+  Ranges(int64_t count, int64_t work_per_item, int64_t at_most = most)
+      : count_(count), work_(count * work_per_item) {
+    const int64_t wanted = std::clamp<int64_t>(work_ / parallel_work * 2, 1, at_most);
+    length_ = round_up(ceil_div(std::max<int64_t>(count, 1), wanted),
+                       count >= 64 * wanted ? 16 : 1);  // whole cache lines
+  }
+
+  [[nodiscard]] int64_t size() const { return ceil_div(count_, length_); }
+
+  /// Calls `body(range, begin, end)` for each, in parallel.
+  template <class Body>
+  void run(const Body& body) const {
+    parallel_for(size(), work_,
+                 [&](int64_t i) { body(i, i * length_, std::min(count_, (i + 1) * length_)); });
+  }
+
+ private:
+  int64_t count_, work_, length_;
+};
+
+/// Calls `body(begin, end)` on Ranges.
 template <class Body>
 void parallel_ranges(int64_t count, int64_t work_per_item, const Body& body) {
-  const int64_t work = count * work_per_item;
-  if (work < parallel_work) {
-    if (count > 0) body(int64_t{0}, count);
-    return;
+  if (count * work_per_item >= parallel_work) {
+    Ranges(count, work_per_item).run([&](int64_t, int64_t begin, int64_t end) { body(begin, end); });
+  } else if (count > 0) {
+    body(int64_t{0}, count);
   }
-  const int64_t wanted = std::min({count, work / parallel_work * 2, int64_t{64}});
-  const int64_t length =
-      round_up(ceil_div(count, wanted), count >= 64 * wanted ? 16 : 1);  // whole cache lines
-  parallel_for(ceil_div(count, length), work,
-               [&](int64_t piece) { body(piece * length, std::min(count, (piece + 1) * length)); });
+}
+
+/// The sum of `part(begin, end)` over Ranges, in their order.
+template <class Part>
+double parallel_sum(int64_t count, int64_t work_per_item, const Part& part) {
+  if (count * work_per_item < parallel_work) return part(int64_t{0}, count);
+  std::array<double, Ranges::most> parts{};
+  Ranges(count, work_per_item).run([&](int64_t i, int64_t begin, int64_t end) {
+    parts[i] = part(begin, end);
+  });
+  double total = 0;
+  for (const double value : parts) total += value;
+  return total;
 }
 
 }  // namespace gradus

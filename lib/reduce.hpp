@@ -1,6 +1,6 @@
 #pragma once
 
-#include <gradus/lib/array.hpp>
+#include <gradus/lib/matrix.hpp>
 
 namespace gradus::kernel {
 
@@ -10,6 +10,11 @@ enum class Fold : std::uint8_t { sum, max, min };
 /// and has as many elements as `kept`. Sums are taken in blocks that the shape fixes; NaN wins a max or a
 /// min.
 void reduce(Fold fold, const Array& out, const Array& in, const Shape& kept);
+
+/// out[j] = the fold of column j, on the calling thread. `in` is real, not empty, and has dense rows or
+/// columns.
+template <class T>
+void fold_columns(Fold fold, T* out, const Matrix<T>& in);
 
 /// The index along `dim` of the first largest (or smallest) element, into a contiguous i64 array.
 void arg_reduce(Fold fold, const Array& indices, const Array& in, int64_t dim);

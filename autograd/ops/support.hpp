@@ -34,4 +34,15 @@ Tensor fused_gradient(const Context& c, Formula formula, const Tensor& x, kernel
 /// The gradient before a fused activation, whose result was saved as number `output`.
 Tensor gradient_before(Activation activation, const Context& c, std::size_t output);
 
+enum class Keep : std::uint8_t { input, output };
+
+/// A real function of each element, which saves its input or its output for `backward`.
+template <class Backward>
+Tensor unary(const char* op, Formula formula, const Tensor& x, Keep keep, Backward backward,
+             kernel::Constants constants = {}) {
+  if (!is_real(x.dtype())) return unary(op, formula, x.to(DType::f32), keep, backward, constants);
+  const Tensor y = compute(op, formula, x.dtype(), {&x.array()}, constants);
+  return record(op, y, {x}, save(keep == Keep::input ? x : y), backward);
+}
+
 }  // namespace gradus::ops

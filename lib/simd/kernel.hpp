@@ -100,6 +100,7 @@ template <class T> HWY_INLINE void store(T* to, AsVec<T> x) { hn::StoreU(x.raw, 
 template <class T>
 struct Whole {
   int64_t offset = 0;
+  static constexpr int64_t count = lanes<T>;
 
   HWY_INLINE Vec<T> load(const T* row) const { return HWY_NAMESPACE::load(row + offset); }
   HWY_INLINE void store(T* row, Vec<T> x) const { HWY_NAMESPACE::store(row + offset, x); }

@@ -19,6 +19,7 @@
 #define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
 
 #include <cstdint>
+#include <utility>
 
 namespace gradus::kernel {
 
@@ -35,4 +36,14 @@ SimdTarget simd_target();
   ([] {                                                                                            \
     static const auto chosen = (::gradus::kernel::simd_target(), &HWY_DYNAMIC_DISPATCH(function)); \
     return chosen;                                                                                 \
+  }())
+
+/// The same for a function template, in float and double: `GRADUS_EXPORT_REAL(scale)` in the target's
+/// namespace, `HWY_EXPORT(scale_versions)` outside it, and then `GRADUS_DISPATCH_REAL(scale, T)(...)`.
+#define GRADUS_EXPORT_REAL(function) \
+  auto function##_versions() { return std::pair(&function<float>, &function<double>); }
+#define GRADUS_DISPATCH_REAL(function, T)                                                        \
+  ([] {                                                                                          \
+    static const auto version = std::get<sizeof(T) / 8>(GRADUS_DISPATCH(function##_versions)()); \
+    return version;                                                                              \
   }())

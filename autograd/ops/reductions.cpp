@@ -1,0 +1,176 @@
+#include <gradus/autograd/ops/reductions.hpp>
+
+#include <gradus/autograd/ops/arithmetic.hpp>
+#include <gradus/autograd/ops/indexing.hpp>
+#include <gradus/autograd/ops/math.hpp>
+#include <gradus/autograd/ops/support.hpp>
+#include <gradus/lib/reduce.hpp>
+
+#include <algorithm>
+#include <cmath>
+
+namespace gradus {
+
+using namespace ops;
+using kernel::Fold;
+
+namespace {
+
+// The shapes of a reduction.
+struct Reduced {
+  Reduced(const char* op, const Shape& shape, const Dims& dims, bool keepdim) : kept(shape) {
+    std::array<bool, Shape::max_rank> folded{};
+    if (dims.empty()) folded.fill(true);
+    for (const int64_t dim : dims) {
+      if (std::exchange(folded[wrap_dim(op, dim, shape)], true))
+        fail(op, ": ", dims, " names a dimension twice");
+    }
+    for (int64_t dim = 0; dim < shape.size(); ++dim) {
+      if (folded[dim]) count *= std::exchange(kept[dim], 1);
+      if (keepdim || !folded[dim]) result.push_back(kept[dim]);
+    }
+  }
+
+  Shape kept;  // with 1 in each folded dimension
+  Shape result;
+  int64_t count = 1;  // of the elements in each fold
+};
+
+Array countable(const Tensor& x) {
+  return x.dtype() == DType::boolean ? x.array().copy(DType::i64) : x.array();
+}
+
+Tensor fold(Fold kind, const Tensor& x, const Shape& kept, const Shape& result) {
+  const Array source = countable(x);
+  Tensor y = empty(result, source.dtype());
+  kernel::reduce(kind, y.array(), source, kept);
+  return y;
+}
+
+Tensor summed(const Tensor& x, const Shape& kept, const Shape& result) {
+  return record("sum", fold(Fold::sum, x, kept, result), {x},
+                [kept](const Context& c) { return c.grad().reshape(kept).expand(c.input_shape(0)); });
+}
+
+void refuse_empty(const char* op, const Tensor& x, const Reduced& r) {
+  if (r.count == 0) fail(op, ": there is no element to pick in shape ", x.shape());
+}
+
+Tensor extreme(const char* op, Fold kind, const Tensor& x, const Dims& dims, bool keepdim) {
+  const Reduced r(op, x.shape(), dims, keepdim);
+  refuse_empty(op, x, r);
+  const Tensor y = fold(kind, x, r.kept, r.result).to(x.dtype());
+  return record(op, y, {x}, save(x, y), [kept = r.kept](const Context& c) {
+    const Tensor ties = (c.saved(0) == c.saved(1).reshape(kept)).to(c.grad().dtype());
+    return c.grad().reshape(kept) / sum_to_size(ties, kept) * ties;
+  });
+}
+
+Tensor place_of_extreme(const char* op, Fold kind, const Tensor& x, std::optional<int64_t> dim,
+                        bool keepdim) {
+  const Reduced r(op, x.shape(), dim ? Dims{*dim} : Dims{}, keepdim);
+  refuse_empty(op, x, r);
+  Tensor indices = empty(r.result, DType::i64);
+  if (dim && x.dim() > 0) {
+    kernel::arg_reduce(kind, indices.array(), countable(x), wrap_dim(op, *dim, x.shape()));
+  } else {
+    kernel::arg_reduce(kind, indices.array(), countable(x).reshape({x.numel()}), 0);
+  }
+  return indices;
+}
+
+ValuesAndIndices pick_extreme(const char* op, Fold kind, const Tensor& x, int64_t dim, bool keepdim) {
+  const Tensor indices = place_of_extreme(op, kind, x, dim, true);
+  const Shape result = Reduced(op, x.shape(), dim, keepdim).result;
+  return {gather(x, dim, indices).reshape(result), indices.reshape(result)};
+}
+
+}  // namespace
+
+Tensor sum(const Tensor& x, const Dims& dims, bool keepdim) {
+  const Reduced r("sum", x.shape(), dims, keepdim);
+  return summed(x, r.kept, r.result);
+}
+
+Tensor sum_to_size(const Tensor& x, const Shape& shape) {
+  if (!broadcasts_to(shape, x.shape()))
+    fail("sum_to_size: shape ", shape, " doesn't broadcast to ", x.shape());
+  Shape kept = shape;
+  while (kept.size() < x.dim()) kept = kept.inserted(0, 1);
+  return summed(x, kept, shape);
+}
+
+Tensor mean(const Tensor& x, const Dims& dims, bool keepdim) {
+  const Reduced r("mean", x.shape(), dims, keepdim);
+  return summed(promote_to_real(x), r.kept, r.result) / r.count;
+}
+
+Tensor var(const Tensor& x, const Dims& dims, VarianceOptions options) {
+  const Reduced r("var", x.shape(), dims, options.keepdim);
+  const Tensor squares = summed(square(x - mean(x, dims, true)), r.kept, r.result);
+  return squares / std::max(0.0, static_cast<double>(r.count) - options.correction);
+}
+
+Tensor stddev(const Tensor& x, const Dims& dims, VarianceOptions options) {
+  const Tensor variance = var(x, dims, options), y = sqrt(variance.detach());
+  return record("stddev", y, {variance}, save(y), [](const Context& c) {
+    const Tensor flat = c.saved(0) == 0;  // constant data gets no gradient, rather than NaN
+    return where(flat, 0, c.grad() / (2 * where(flat, 1, c.saved(0))));
+  });
+}
+
+Tensor logsumexp(const Tensor& x, const Dims& dims, bool keepdim) {
+  if (!is_real(x.dtype())) return logsumexp(promote_to_real(x), dims, keepdim);
+  const Reduced r("logsumexp", x.shape(), dims, keepdim);
+  const Tensor y = [&] {
+    const NoGrad guard;
+    const Tensor top = fold(Fold::max, x, r.kept, r.kept), shift = where(isfinite(top), top, 0);
+    return (log(summed(exp(x - shift), r.kept, r.kept)) + shift).reshape(r.result);
+  }();
+  return record("logsumexp", y, {x}, save(x, y), [kept = r.kept](const Context& c) {
+    return c.grad().reshape(kept) * exp(c.saved(0) - c.saved(1).reshape(kept));
+  });
+}
+
+Tensor norm(const Tensor& x, double p, const Dims& dims, bool keepdim) {
+  real_dtype("norm", {x});
+  if (!(p > 0)) fail("norm: expected a positive p, got ", p);
+  const Reduced r("norm", x.shape(), dims, keepdim);
+  if (std::isinf(p)) return extreme("norm", Fold::max, abs(x), dims, keepdim);
+  if (p == 1) return summed(abs(x), r.kept, r.result);
+  const Tensor values = x.detach(),
+               y = pow(summed(p == 2 ? square(values) : pow(abs(values), p), r.kept, r.result), 1 / p);
+  return record("norm", y, {x}, save(x, y), [p, kept = r.kept](const Context& c) {
+    const Tensor &z = c.saved(0), length = c.saved(1).reshape(kept), g = c.grad().reshape(kept);
+    const Tensor scale = where(length == 0, 0, g / pow(where(length == 0, 1, length), p - 1));
+    return p == 2 ? z * scale : sign(z) * pow(where(z == 0, 1, abs(z)), p - 1) * scale;
+  });
+}
+
+Tensor amax(const Tensor& x, const Dims& dims, bool keepdim) {
+  return extreme("amax", Fold::max, x, dims, keepdim);
+}
+Tensor amin(const Tensor& x, const Dims& dims, bool keepdim) {
+  return extreme("amin", Fold::min, x, dims, keepdim);
+}
+Tensor max(const Tensor& x) { return extreme("max", Fold::max, x, {}, false); }
+Tensor min(const Tensor& x) { return extreme("min", Fold::min, x, {}, false); }
+ValuesAndIndices max(const Tensor& x, int64_t dim, bool keepdim) {
+  return pick_extreme("max", Fold::max, x, dim, keepdim);
+}
+ValuesAndIndices min(const Tensor& x, int64_t dim, bool keepdim) {
+  return pick_extreme("min", Fold::min, x, dim, keepdim);
+}
+
+Tensor argmax(const Tensor& x, std::optional<int64_t> dim, bool keepdim) {
+  return place_of_extreme("argmax", Fold::max, x, dim, keepdim);
+}
+
+Tensor argmin(const Tensor& x, std::optional<int64_t> dim, bool keepdim) {
+  return place_of_extreme("argmin", Fold::min, x, dim, keepdim);
+}
+
+Tensor any(const Tensor& x, const Dims& dims, bool keepdim) { return sum(x != 0, dims, keepdim) > 0; }
+Tensor all(const Tensor& x, const Dims& dims, bool keepdim) { return sum(x == 0, dims, keepdim) == 0; }
+
+}  // namespace gradus

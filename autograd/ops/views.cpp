@@ -1,0 +1,162 @@
+#include <gradus/autograd/ops/support.hpp>
+
+#include <algorithm>
+
+namespace gradus {
+
+using namespace ops;
+
+namespace {
+
+// For views that keep the elements in their order.
+Tensor reshaped(const char* op, const Tensor& x, const Shape& shape) {
+  return record(op, Tensor(x.array().reshape(shape)), {x},
+                [](const Context& c) { return c.grad().reshape(c.input_shape(0)); });
+}
+
+// Every step-th element along a dimension, or the one at `start` with that dimension dropped.
+struct Part {
+  int64_t dim, start, length, step;
+  bool drops_dim;
+
+  [[nodiscard]] Array of(const Array& whole) const {
+    return drops_dim ? whole.select(dim, start) : whole.narrow(dim, start, length, step);
+  }
+};
+
+Tensor take(const Tensor& x, Part part);
+
+// The adjoint of take(): `x` among zeros.
+Tensor put(const Tensor& x, Part part, const Shape& shape) {
+  const Tensor whole = zeros(shape, x.dtype());
+  kernel::copy(part.of(whole.array()), x.array());
+  return record("slice_backward", whole, {x}, [part](const Context& c) { return take(c.grad(), part); });
+}
+
+Tensor take(const Tensor& x, Part part) {
+  return record(part.drops_dim ? "select" : "slice", Tensor(part.of(x.array())), {x},
+                [part](const Context& c) {
+                  if (is_grad_enabled()) return c.send(0, put(c.grad(), part, c.input_shape(0)));
+                  // Adding in place keeps a loop over all of a tensor's slices linear.
+                  const Array target = part.of(c.accumulator(0).array());
+                  kernel::apply(Formula::add, target, {&target, &c.grad().array()});
+                });
+}
+
+int64_t existing_dim(const char* op, int64_t dim, const Shape& shape) {
+  if (shape.empty()) fail(op, ": a tensor of shape [] has no dimension ", dim);
+  return wrap_dim(op, dim, shape);
+}
+
+}  // namespace
+
+Tensor Tensor::reshape(const Shape& shape) const {
+  Shape full = shape;
+  if (int64_t* free = std::find(full.begin(), full.end(), -1); free != full.end()) {
+    *free = 1;
+    if (std::all_of(full.begin(), full.end(), [](int64_t size) { return size > 0; })) {
+      *free = numel() / full.numel();
+    } else {
+      *free = -1;
+    }
+  }
+  if (std::any_of(full.begin(), full.end(), [](int64_t size) { return size < 0; }) ||
+      full.numel() != numel()) {
+    fail("reshape: can't turn shape ", this->shape(), " into ", shape);
+  }
+  return reshaped("reshape", *this, full);
+}
+
+Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) const {
+  const int64_t first = wrap_dim("flatten", start_dim, shape()), last = wrap_dim("flatten", end_dim, shape());
+  if (first > last) fail("flatten: dimension ", start_dim, " comes after ", end_dim, " in shape ", shape());
+  if (shape().empty()) return reshaped("flatten", *this, {1});
+  Shape flat = shape().with(first, shape().sub(first, last + 1).numel());
+  for (int64_t dim = last; dim > first; --dim) flat = flat.erased(dim);
+  return reshaped("flatten", *this, flat);
+}
+
+Tensor Tensor::squeeze() const {
+  Shape squeezed;
+  for (const int64_t size : shape()) {
+    if (size != 1) squeezed.push_back(size);
+  }
+  return reshaped("squeeze", *this, squeezed);
+}
+
+Tensor Tensor::squeeze(int64_t dim) const {
+  dim = wrap_dim("squeeze", dim, shape());
+  return reshaped("squeeze", *this, !shape().empty() && shape()[dim] == 1 ? shape().erased(dim) : shape());
+}
+
+Tensor Tensor::unsqueeze(int64_t dim) const {
+  const int64_t places = this->dim() + 1;
+  if (dim < -places || dim >= places)
+    fail("unsqueeze: dimension ", dim, " is out of range for shape ", shape());
+  return reshaped("unsqueeze", *this, shape().inserted(dim < 0 ? dim + places : dim, 1));
+}
+
+Tensor Tensor::transpose(int64_t dim0, int64_t dim1) const {
+  const int64_t a = wrap_dim("transpose", dim0, shape()), b = wrap_dim("transpose", dim1, shape());
+  return record("transpose", Tensor(a == b ? array() : array().transpose(a, b)), {*this},
+                [a, b](const Context& c) { return c.grad().transpose(a, b); });
+}
+
+Tensor Tensor::permute(const Dims& dims) const {
+  if (dims.size() != dim())
+    fail("permute: expected ", dim(), " dimensions for shape ", shape(), ", got ", dims);
+  Dims order = dims, inverse = dims;
+  std::fill(inverse.begin(), inverse.end(), -1);
+  for (int64_t i = 0; i < dim(); ++i) {
+    order[i] = wrap_dim("permute", dims[i], shape());
+    if (std::exchange(inverse[order[i]], i) >= 0) fail("permute: ", dims, " names a dimension twice");
+  }
+  return record("permute", Tensor(array().permute(order)), {*this},
+                [inverse](const Context& c) { return c.grad().permute(inverse); });
+}
+
+Tensor Tensor::slice(int64_t dim, int64_t start, int64_t stop, int64_t step) const {
+  dim = existing_dim("slice", dim, shape());
+  if (step < 1) fail("slice: expected a positive step, got ", step);
+  const int64_t size = shape()[dim];
+  const auto place = [size](int64_t index) {
+    return std::clamp<int64_t>(index < 0 ? index + size : index, 0, size);
+  };
+  const int64_t first = place(start), span = place(stop) - first;
+  return take(*this, {dim, first, span > 0 ? (span - 1) / step + 1 : 0, step, false});
+}
+
+Tensor Tensor::select(int64_t dim, int64_t index) const {
+  dim = existing_dim("select", dim, shape());
+  const int64_t size = shape()[dim];
+  if (index < -size || index >= size)
+    fail("select: index ", index, " is out of range for dimension ", dim, " of ", shape());
+  return take(*this, {dim, index < 0 ? index + size : index, 1, 1, true});
+}
+
+Tensor Tensor::expand(const Shape& shape) const {
+  Shape full = shape;
+  for (int64_t i = shape.size() - 1, own = dim() - 1; i >= 0 && own >= 0; --i, --own) {
+    if (full[i] == -1) full[i] = this->shape()[own];
+  }
+  if (!broadcasts_to(this->shape(), full) ||
+      std::any_of(full.begin(), full.end(), [](int64_t size) { return size < 0; })) {
+    fail("expand: shape ", this->shape(), " doesn't broadcast to ", shape);
+  }
+  return record("expand", Tensor(array().expand(full)), {*this}, [](const Context& c) { return c.grad(); });
+}
+
+Tensor Tensor::clone() const {
+  return record("clone", Tensor(array().copy(dtype())), {*this}, [](const Context& c) { return c.grad(); });
+}
+
+Tensor Tensor::contiguous() const { return is_contiguous() ? *this : clone(); }
+
+Tensor Tensor::to(DType dtype) const {
+  const DType before = this->dtype();
+  if (dtype == before) return *this;
+  return record("to", Tensor(array().copy(dtype)), {*this},
+                [before](const Context& c) { return c.grad().to(before); });
+}
+
+}  // namespace gradus

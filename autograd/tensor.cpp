@@ -1,0 +1,100 @@
+#include <gradus/autograd/tensor.hpp>
+
+#include <gradus/autograd/mode.hpp>
+#include <gradus/autograd/node.hpp>
+#include <gradus/lib/loop.hpp>
+
+namespace gradus {
+namespace {
+
+constinit const Tensor no_tensor;
+
+// The caller's buffer as a tensor of this shape.
+Tensor buffer_like(const char* op, const Tensor& x, const void* data, int64_t count, DType dtype) {
+  if (count != x.numel())
+    fail(op, ": a tensor of shape ", x.shape(), " has ", x.numel(), " elements, the buffer ", count);
+  return Tensor(Array::borrow(const_cast<void*>(data), x.shape(), contiguous_strides(x.shape()), dtype));
+}
+
+}  // namespace
+
+void TensorImpl::destroy(TensorImpl* impl) noexcept {
+  const Ref<autograd::Node> node(impl->node);
+  impl->~TensorImpl();
+  pool::release(impl, sizeof(TensorImpl));
+}
+
+void Tensor::fail_undefined() {
+  fail("the tensor is undefined: it was default-made, moved from, or is a missing gradient");
+}
+
+int64_t Tensor::size(int64_t dim) const {
+  if (shape().empty()) fail("size: a tensor of shape [] has no dimension ", dim);
+  return shape()[wrap_dim("size", dim, shape())];
+}
+
+double Tensor::item() const {
+  if (numel() != 1) fail("item: expected one element, got shape ", shape());
+  return with_type(dtype(), [this]<class T>(T) { return static_cast<double>(*array().data<T>()); });
+}
+
+const void* Tensor::contiguous_data(DType wanted) const {
+  if (wanted != dtype()) fail("values: the tensor is ", dtype(), ", not ", wanted, "; convert it with .to()");
+  if (!is_contiguous())
+    fail("values: the tensor of shape ", shape(), " is strided; call .contiguous() first");
+  return array().data();
+}
+
+void Tensor::write_to(void* data, int64_t count, DType type) const {
+  const NoGrad guard;
+  buffer_like("copy_to", *this, data, count, type).copy_(*this);
+}
+
+void Tensor::read_from(const void* data, int64_t count, DType type) const {
+  const GradMode guard(is_grad_enabled() && !is_leaf());  // filling an input or a parameter needs no NoGrad
+  copy_(buffer_like("copy_from", *this, data, count, type));
+}
+
+bool Tensor::is_leaf() const { return impl().node == nullptr || impl_->node->is_leaf(); }
+
+Tensor Tensor::requires_grad_(bool required) const {
+  if (required && !is_real(dtype()))
+    fail("requires_grad_: only f32 and f64 tensors have gradients, got ", dtype());
+  if (!required && !is_leaf())
+    fail("requires_grad_: an op made this tensor; use .detach() to cut its history");
+  if (required && impl_->node == nullptr) {
+    impl_->node = new (pool::allocate(sizeof(autograd::Node))) autograd::Node(shape(), dtype());
+  }
+  impl_->requires_grad = required;
+  return *this;
+}
+
+const Tensor& Tensor::grad() const { return impl().node != nullptr ? impl_->node->grad : no_tensor; }
+
+void Tensor::set_grad(Tensor gradient) const {
+  if (gradient.defined()) {
+    if (impl().node == nullptr || !is_leaf()) fail("set_grad: expected a leaf that requires a gradient");
+    if (gradient.shape() != shape() || gradient.dtype() != dtype()) {
+      fail("set_grad: expected ", dtype(), " ", shape(), ", got ", gradient.dtype(), " ", gradient.shape());
+    }
+    gradient = Tensor(gradient.array().contiguous());
+  }
+  if (impl().node != nullptr) impl_->node->grad = std::move(gradient);
+}
+
+void Tensor::set_data(const Tensor& values) const {
+  if (!is_leaf()) fail("set_data: expected a leaf, but an op made this tensor");
+  if (autograd::Node* leaf = impl_->node) {
+    if (!is_real(values.dtype()))
+      fail("set_data: a tensor with a gradient must stay real, got ", values.dtype());
+    const bool keeps_grad = leaf->grad.defined() && values.shape() == shape();
+    leaf->grad = keeps_grad ? leaf->grad.to(values.dtype()) : Tensor();
+    leaf->shape = values.shape();
+    leaf->dtype = values.dtype();
+  }
+  const std::uint64_t version = array().storage().version;
+  impl_->array = values.array();
+  array().storage().version += version + 1;  // so that graphs which saved the old elements notice
+}
+
+}  // namespace gradus

@@ -1,0 +1,196 @@
+#include <gradus/lib/reduce.hpp>
+
+#include <gradus/lib/loop.hpp>
+#include <gradus/lib/parallel.hpp>
+
+#include <cmath>
+
+#include <gradus/lib/simd/target.hpp>
+#define HWY_TARGET_INCLUDE <gradus/lib/reduce.cpp>
+#include <hwy/foreach_target.h>
+
+#include <gradus/lib/simd/kernel.hpp>
+
+HWY_BEFORE_NAMESPACE();
+namespace gradus::kernel::HWY_NAMESPACE {
+namespace {
+
+template <Fold F, class T>
+constexpr T neutral = F == Fold::sum   ? 0
+                      : F == Fold::max ? -infinity<T>
+                                       : infinity<T>;
+
+template <Fold F, class T>
+HWY_INLINE Vec<T> combine(Vec<T> a, Vec<T> b) {
+  return F == Fold::sum ? a + b : F == Fold::max ? maximum(a, b) : minimum(a, b);
+}
+
+// Four running results hide the latency of each addition.
+template <Fold F, class T, class Load>
+HWY_INLINE Vec<T> fold_vectors(int64_t count, const Load& load_one) {
+  Vec<T> a = neutral<F, T>, b = a, c = a, d = a;
+  int64_t i = 0;
+  for (; i + 4 <= count; i += 4) {
+    a = combine<F>(a, load_one(i));
+    b = combine<F>(b, load_one(i + 1));
+    c = combine<F>(c, load_one(i + 2));
+    d = combine<F>(d, load_one(i + 3));
+  }
+  for (; i < count; ++i) a = combine<F>(a, load_one(i));
+  return combine<F>(combine<F>(a, b), combine<F>(c, d));
+}
+
+template <Fold F, class T>
+HWY_INLINE T fold_row(const T* row, int64_t count) {
+  const int64_t whole = count / lanes<T>;
+  const Partial<T> rest{whole * lanes<T>, count % lanes<T>};
+  Vec<T> all = rest.only(rest.load(row), neutral<F, T>);
+  if (whole > 0)
+    all = combine<F>(all, fold_vectors<F, T>(whole, [=](int64_t i) { return load(row + i * lanes<T>); }));
+  if (F == Fold::sum) return sum_of_lanes(all);
+  if (!(!is_nan(all)).all()) return std::numeric_limits<T>::quiet_NaN();
+  return F == Fold::max ? max_of_lanes(all) : -max_of_lanes(-all);
+}
+
+template <Fold F, class T>
+void fold_as(T* out, const Matrix<T> in) {
+  if (in.row_stride == 1 && (in.col_stride != 1 || in.cols == 1)) {
+    for (int64_t col = 0; col < in.cols; ++col) out[col] = fold_row<F>(in.at(0, col), in.rows);
+    return;
+  }
+  // A few rows at a time, so that memory is read nearly in order.
+  constexpr int64_t band = 16;
+  for (int64_t first = 0; first < in.rows; first += band) {
+    const T* top = in.at(first);
+    for_lanes<T>(in.cols, [&](auto at) {
+      const Vec<T> folded = fold_vectors<F, T>(
+          std::min(band, in.rows - first), [&](int64_t row) { return at.load(top + row * in.row_stride); });
+      at.store(out, first == 0 ? folded : combine<F>(at.load(out), folded));
+    });
+  }
+}
+
+}  // namespace
+
+template <class T>
+void fold_columns(Fold fold, T* out, const Matrix<T>& in) {
+  if (fold == Fold::sum) return fold_as<Fold::sum>(out, in);
+  fold == Fold::max ? fold_as<Fold::max>(out, in) : fold_as<Fold::min>(out, in);
+}
+
+GRADUS_EXPORT_REAL(fold_columns)
+
+}  // namespace gradus::kernel::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gradus::kernel {
+
+HWY_EXPORT(fold_columns_versions);
+
+template <class T>
+void fold_columns(Fold fold, T* out, const Matrix<T>& in) {
+  if constexpr (std::floating_point<T>) {
+    GRADUS_DISPATCH_REAL(fold_columns, T)(fold, out, in);
+  } else {
+    for (int64_t col = 0; col < in.cols; ++col) {
+      T result = *in.at(0, col);
+      for (int64_t row = 1; row < in.rows; ++row) {
+        const T x = *in.at(row, col);
+        const auto wrapped_sum = static_cast<T>(static_cast<std::uint64_t>(result) + x);
+        result = fold == Fold::sum   ? wrapped_sum
+                 : fold == Fold::max ? std::max(result, x)
+                                     : std::min(result, x);
+      }
+      out[col] = result;
+    }
+  }
+}
+
+template void fold_columns(Fold, float*, const Matrix<float>&);
+template void fold_columns(Fold, double*, const Matrix<double>&);
+
+namespace {
+
+// A contiguous array seen as [outer, length, inner], to be folded along the middle.
+struct Extents {
+  int64_t outer = 1, length = 1, inner = 1;
+};
+
+// A long fold is cut into chunks whose results are folded in turn, which keeps sums accurate and gives the
+// threads pieces that the shape alone fixes.
+template <class T>
+void fold_middle(Fold fold, T* out, T* in, Extents e) {
+  const int64_t chunk = e.inner == 1 ? 8192 : 128, chunks = ceil_div(e.length, chunk);
+  const pool::Scratch<T> partial(chunks > 1 ? e.outer * chunks * e.inner : 0);
+  T* results = chunks > 1 ? partial.data() : out;
+  if (e.inner == 1 && chunks == 1) {
+    parallel_ranges(e.outer, e.length + 16, [&](int64_t begin, int64_t end) {
+      fold_columns<T>(fold, out + begin, Matrix<T>{in + begin * e.length, end - begin, e.length}.t());
+    });
+    return;
+  }
+  const int64_t strip = 2048, strips = ceil_div(e.inner, strip);
+  const int64_t work = std::min(chunk, e.length) * std::clamp<int64_t>(e.inner, e.inner == 1 ? 1 : 8, strip);
+  parallel_ranges(e.outer * chunks * strips, work, [&](int64_t begin, int64_t end) {
+    for (int64_t piece = begin; piece < end; ++piece) {
+      const int64_t result = piece / strips, row = result % chunks * chunk, col = piece % strips * strip;
+      fold_columns<T>(fold, results + result * e.inner + col,
+                      {in + (result / chunks * e.length + row) * e.inner + col,
+                       std::min(chunk, e.length - row), std::min(strip, e.inner - col), e.inner});
+    }
+  });
+  if (chunks > 1) fold_middle(fold, out, results, {e.outer, chunks, e.inner});
+}
+
+// Folds the innermost run of folded dimensions, and then what is left.
+void fold_contiguous(Fold fold, const Array& out, const Array& in, const Shape& kept) {
+  Shape left = in.shape();
+  Extents e;
+  int64_t dim = in.rank() - 1;
+  for (; dim >= 0 && kept[dim] == left[dim]; --dim) e.inner *= left[dim];
+  for (; dim >= 0 && kept[dim] == 1; --dim) e.length *= std::exchange(left[dim], 1);
+  for (; dim >= 0; --dim) e.outer *= left[dim];
+  const bool last = left == kept;
+  const Array between = last ? Array() : Array(left, in.dtype());
+  with_type(in.dtype(), [&]<class T>(T) {
+    if constexpr (!std::same_as<T, bool>)
+      fold_middle(fold, (last ? out : between).data<T>(), in.data<T>(), e);
+  });
+  if (!last) fold_contiguous(fold, out, between, kept);
+}
+
+}  // namespace
+
+void reduce(Fold fold, const Array& out, const Array& in, const Shape& kept) {
+  if (in.numel() == 0) return fill(out, 0);
+  if (in.is_contiguous()) return fold_contiguous(fold, out, in, kept);
+  // Work in the order of the input's memory, and put the few results back in order.
+  const Dims order = in.memory_order();
+  const Array target = out.reshape(kept).permute(order), source = in.permute(order).contiguous();
+  if (target.is_contiguous()) return fold_contiguous(fold, target, source, target.shape());
+  const Array results(target.shape(), in.dtype());
+  fold_contiguous(fold, results, source, target.shape());
+  copy(target, results);
+}
+
+void arg_reduce(Fold fold, const Array& indices, const Array& in, int64_t dim) {
+  // Find the extreme with vectors, and then its first place.
+  const Array source = in.contiguous(), extremes(in.shape().with(dim, 1), in.dtype());
+  reduce(fold, extremes, source, extremes.shape());
+  const int64_t length = in.shape()[dim], inner = in.shape().sub(dim + 1, in.rank()).numel();
+  with_type(in.dtype(), [&]<class T>(T) {
+    parallel_ranges(indices.numel(), 4 * length, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        const T* line = source.data<T>() + i / inner * length * inner + i % inner;
+        const T extreme = extremes.data<T>()[i];
+        int64_t at = 0;
+        while (line[at * inner] != extreme && !std::isnan(line[at * inner])) ++at;
+        indices.data<int64_t>()[i] = at;
+      }
+    });
+  });
+}
+
+}  // namespace gradus::kernel
+#endif

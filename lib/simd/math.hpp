@@ -1,0 +1,201 @@
+// Elementary functions of vectors, with <cmath>'s results for infinities and NaN. Included once for each
+// target. fit_coefficients.py prints the polynomials.
+#if defined(GRADUS_SIMD_MATH) == defined(HWY_TARGET_TOGGLE)
+#ifdef GRADUS_SIMD_MATH
+#undef GRADUS_SIMD_MATH
+#else
+#define GRADUS_SIMD_MATH
+#endif
+
+#include <gradus/lib/simd/kernel.hpp>
+
+#include <hwy/contrib/math/math-inl.h>
+
+#include <cmath>
+#include <numbers>
+
+HWY_BEFORE_NAMESPACE();
+namespace gradus::kernel::HWY_NAMESPACE {
+
+template <class T>
+inline constexpr bool is_float = std::same_as<T, float>;
+
+/// Horner's rule, highest power first.
+template <class T, class... Rest>
+HWY_INLINE Vec<T> polynomial(Vec<T> x, double first, Rest... rest) {
+  Vec<T> sum = first;
+  ((sum = fma(sum, x, rest)), ...);
+  return sum;
+}
+
+/// A scalar function in each lane, for the rare arguments that have no vector form.
+template <class T, class F>
+HWY_NOINLINE Vec<T> lane_by_lane(Vec<T> x, F f) {
+  std::array<T, lanes<T>> values;
+  store(values.data(), x);
+  for (T& value : values) value = f(value);
+  return load(values.data());
+}
+
+/// Adding this to a small number leaves it rounded to a whole one, with its exponent's bias, in the low bits.
+template <class T>
+inline constexpr T rounder = is_float<T> ? 0x1.8p23 + 127 : 0x1.8p52 + 1023;
+
+/// 2^n, from n + rounder.
+template <class T>
+HWY_INLINE Vec<T> power_of_two(Vec<T> shifted) {
+  const auto bits = hn::BitCast(hn::RebindToUnsigned<Tag<T>>(), shifted.raw);
+  return hn::BitCast(Tag<T>(), hn::ShiftLeft<std::numeric_limits<T>::digits - 1>(bits));
+}
+
+/// exp(x - n ln 2) - 1, where n is the whole number that brings x nearest to zero.
+template <class T>
+HWY_INLINE Vec<T> reduced_expm1(Vec<T> x, Vec<T> n) {
+  constexpr double ln2_high =
+      is_float<T> ? 0x1.62e4p-1 : 0x1.62e42feep-1;  // so short that n times it is exact
+  constexpr double ln2_low = is_float<T> ? 1.428606820309417e-6 : 1.9082149292705877e-10;
+  const Vec<T> r = fma(-ln2_low, n, fma(-ln2_high, n, x));
+  if constexpr (is_float<T>) {
+    return fma(r * r, polynomial(r, 1.392617612e-3, 8.363173075e-3, 0.04166655466, 0.1666657703, 0.5), r);
+  } else {
+    return fma(r * r,
+               polynomial(r, 2.09146793765839351e-9, 2.51052063739570111e-8, 2.75572736613486362e-7,
+                          2.75572554257464343e-6, 2.48015873255333638e-5, 1.9841269874800492e-4,
+                          1.38888888888837524e-3, 8.33333333332614088e-3, 0.0416666666666666698,
+                          0.16666666666666671, 0.5),
+               r);
+  }
+}
+
+template <class T>
+HWY_INLINE Vec<T> exp(Vec<T> x) {
+  constexpr T beyond_range = is_float<T> ? 105 : 746;
+  x = at_most(at_least(x, -beyond_range), beyond_range);
+  const Vec<T> shifted = fma(std::numbers::log2e, x, rounder<T>), n = shifted - rounder<T>;
+  // 2^n as two factors, so that the result overflows and underflows when it should.
+  const Vec<T> half = fma(0.5, n, rounder<T>), rest = shifted - (half - rounder<T>);
+  const Vec<T> scale = power_of_two(half);
+  return fma(reduced_expm1(x, n), scale, scale) * power_of_two(rest);
+}
+
+/// A quicker exp for x <= 0. It gives zero where the result would be near the denormals, which are slow.
+template <class T>
+HWY_INLINE Vec<T> exp_of_negative(Vec<T> x) {
+  constexpr T smallest = is_float<T> ? -87 : -708;
+  const Vec<T> shifted = fma(std::numbers::log2e, x, rounder<T>), scale = power_of_two(shifted);
+  return select(x < smallest, 0, fma(reduced_expm1(x, shifted - rounder<T>), scale, scale));
+}
+
+template <class T>
+HWY_INLINE Vec<T> expm1(Vec<T> x) {
+  const Vec<T> bounded = at_most(at_least(x, -40), 40);
+  const Vec<T> shifted = fma(std::numbers::log2e, bounded, rounder<T>), scale = power_of_two(shifted);
+  const Vec<T> result = fma(reduced_expm1(bounded, shifted - rounder<T>), scale, scale - 1);
+  return (x < 40).all() ? result : select(x < 40, result, exp(x));
+}
+
+template <class T>
+HWY_INLINE Vec<T> log(Vec<T> x) {
+  const Vec<T> special =
+      select(equal(x, 0), -infinity<T>, select(x < 0, std::numeric_limits<T>::quiet_NaN(), x));
+  return select((x > 0) & (x < infinity<T>), hn::Log(Tag<T>(), x.raw), special);
+}
+
+template <class T>
+HWY_INLINE Vec<T> log1p(Vec<T> x) {
+  // The quotient gives back what rounding 1 + x lost.
+  const Vec<T> y = x + 1;
+  return select(equal(y, 1) | equal(x, infinity<T>), x, log(y) * select(equal(y, 0), 1, x / (y - 1)));
+}
+
+/// Past this, Highway's range reduction for sin and cos loses digits.
+inline constexpr int largest_angle = 1000;
+
+template <class T>
+HWY_INLINE Vec<T> sin(Vec<T> x) {
+  const Mask<T> small = abs(x) < largest_angle;
+  const Vec<T> result = hn::Sin(Tag<T>(), select(small, x, 0).raw);
+  return small.all() ? result : select(small, result, lane_by_lane(x, [](T v) { return std::sin(v); }));
+}
+
+template <class T>
+HWY_INLINE Vec<T> cos(Vec<T> x) {
+  const Mask<T> small = abs(x) < largest_angle;
+  const Vec<T> result = hn::Cos(Tag<T>(), select(small, x, 0).raw);
+  return small.all() ? result : select(small, result, lane_by_lane(x, [](T v) { return std::cos(v); }));
+}
+
+template <class T>
+HWY_INLINE Vec<T> tanh(Vec<T> x) {
+  if constexpr (is_float<T>) {
+    const Vec<T> z = at_most(abs(x), 9), s = z * z;
+    const Vec<T> above = polynomial(s, 1.332212469e-8, 2.058676436e-5, 3.494312104e-3, 0.1337999026, 1);
+    const Vec<T> below = polynomial(s, 7.763538945e-7, 3.283484953e-4, 0.02587223984, 0.4671331009, 1);
+    return copysign(select(z >= 9, 1, at_most(z * above / below, 1)), x);
+  } else {
+    const Vec<T> e = expm1(2 * at_most(abs(x), 19.5));
+    return copysign(e / (e + 2), x);
+  }
+}
+
+template <class T>
+HWY_INLINE Vec<T> sigmoid(Vec<T> x) {
+  const Vec<T> e = exp_of_negative(-abs(x));
+  return select(x < 0, e, 1) / (e + 1);
+}
+
+/// erfc(z) exp(z^2), for z >= 0.
+template <class T>
+HWY_INLINE Vec<T> scaled_erfc(Vec<T> z) {
+  const Vec<T> t = 3 / (z + 3), u = fma(2, t, -1);
+  if constexpr (is_float<T>) {
+    return t * polynomial(u, 7.194788177e-5, -1.125441949e-4, -9.948215137e-4, -4.606807256e-4,
+                          8.936693251e-3, 0.03986203551, 0.1034897919, 0.1967403957, 0.2944648037,
+                          0.35800235);
+  } else {
+    return t * polynomial(u, -2.81595092810765027e-10, 3.71970796641679471e-12, 2.96261496383898246e-9,
+                          -1.19712037238703176e-9, -1.72227158729948468e-8, 1.66710672809707901e-8,
+                          7.81822333420808767e-8, -1.37253253063125312e-7, -3.33145978702700441e-7,
+                          9.22603741842426881e-7, 1.58313034404404693e-6, -5.82386858410077689e-6,
+                          -1.01327301740402675e-5, 3.58539275000069114e-5, 9.22592827336553149e-5,
+                          -1.82769915082584442e-4, -1.01135400039866081e-3, -4.04138873838259925e-4,
+                          8.94241154149353832e-3, 0.0398425870956595301, 0.10348908730018889,
+                          0.196742785701369495, 0.29446481772329455, 0.358002302362779893);
+  }
+}
+
+template <class T>
+HWY_INLINE Vec<T> erf(Vec<T> x) {
+  const Vec<T> s = x * x;
+  Vec<T> slope;
+  if constexpr (is_float<T>) {
+    slope = polynomial(s, 7.875875063e-5, -8.016864287e-4, 5.189087423e-3, -0.02685421201, 0.1128359472,
+                       -0.3761262667, 1.128379166);
+  } else {
+    slope =
+        polynomial(s, 5.9571761477489114e-11, -1.13728488567916737e-9, 1.46597752740474358e-8,
+                   -1.6350312701054695e-7, 1.6461000484121368e-6, -1.49255952668311816e-5,
+                   1.20553311116427109e-4, -8.54832698083378991e-4, 5.22397762481801447e-3,
+                   -0.0268661706450767932, 0.112837916709548787, -0.376126389031837481, 1.12837916709551257);
+  }
+  return select(s < 1, x * slope, copysign(1 - scaled_erfc(abs(x)) * exp_of_negative(-s), x));
+}
+
+/// The standard normal distribution at a point.
+template <class T>
+struct Normal {
+  Vec<T> cumulative, density;
+};
+
+template <class T>
+HWY_INLINE Normal<T> normal(Vec<T> x) {
+  using namespace std::numbers;
+  const Vec<T> bell = exp_of_negative(-0.5 * x * x);
+  const Vec<T> tail = 0.5 * bell * scaled_erfc(abs(x) * (1 / sqrt2));
+  return {select(x < 0, tail, 1 - tail), bell * (inv_sqrtpi / sqrt2)};
+}
+
+}  // namespace gradus::kernel::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,177 @@
+#include <gradus/lib/tile.hpp>
+
+#include <gradus/lib/simd/target.hpp>
+#define HWY_TARGET_INCLUDE <gradus/lib/tile.cpp>
+#include <hwy/foreach_target.h>
+
+#include <gradus/lib/simd/math.hpp>
+
+HWY_BEFORE_NAMESPACE();
+namespace gradus::kernel::HWY_NAMESPACE {
+
+// Six rows of four vectors fill 32 registers, with room for one row of b; AVX2 has only 16.
+constexpr int tile_rows = 6;
+constexpr int tile_vectors = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON ? 4 : 2;
+
+template <class T>
+void finish(const Matrix<T>& c, const T* bias, Activation activation) {
+  const auto each = [&](auto f) {
+    for_lanes<T>(c.cols, [&, c](auto at) {
+      const Vec<T> offset = bias != nullptr ? at.load(bias) : Vec<T>();
+      for (int64_t row = 0; row < c.rows; ++row) at.store(c.at(row), f(at.load(c.at(row)) + offset));
+    });
+  };
+  switch (activation) {
+    case Activation::none: return each([](Vec<T> x) { return x; });
+    case Activation::relu: return each([](Vec<T> x) { return at_least(x, 0); });
+    case Activation::tanh: return each([](Vec<T> x) { return tanh(x); });
+  }
+}
+
+namespace {
+
+template <class T>
+struct Strip {
+  std::array<const T*, tile_rows> a;
+  std::array<T*, tile_rows> c;
+};
+
+// Rows by Vectors running sums stay in registers for the whole depth. `col` is the tile's first column and
+// `last` says how much of its last vector is inside c.
+template <class T, int Rows, int Vectors>
+HWY_NOINLINE void tile(const Strip<T>& strip, const LeftFactor<T>& a, const T* b, int64_t b_stride,
+                       int64_t col, int64_t last, const Epilogue<T>& epilogue) {
+  Vec<T> sums[Rows][Vectors];
+  const int64_t depth = a.depth, step = a.step;
+  for (const int64_t segment : a.segments) {
+    for (int64_t k = 0, at = segment; k < depth; ++k, at += step, b += b_stride) {
+      Vec<T> right[Vectors];
+#pragma GCC unroll 4
+      for (int v = 0; v < Vectors; ++v) right[v] = load(b + v * lanes<T>);
+#pragma GCC unroll 6
+      for (int r = 0; r < Rows; ++r) {
+        const Vec<T> left = strip.a[r][at];
+#pragma GCC unroll 4
+        for (int v = 0; v < Vectors; ++v) sums[r][v] = fma(left, right[v], sums[r][v]);
+      }
+    }
+  }
+
+  const Epilogue<T> e = epilogue;
+  const Strip<T> rows = strip;
+  const auto put = [&](auto at, int v) __attribute__((always_inline)) {
+    const Vec<T> bias = e.bias != nullptr ? at.load(e.bias) : Vec<T>();
+#pragma GCC unroll 6
+    for (int r = 0; r < Rows; ++r) {
+      Vec<T> x = sums[r][v] + bias;
+      if (e.accumulate) x += at.load(rows.c[r]);
+      at.store(rows.c[r], e.activation == Activation::relu ? at_least(x, 0) : x);
+    }
+  };
+#pragma GCC unroll 4
+  for (int v = 0; v < Vectors - 1; ++v) put(Whole<T>{col + v * lanes<T>}, v);
+  const int64_t offset = col + (Vectors - 1) * lanes<T>;
+  last == lanes<T> ? put(Whole<T>{offset}, Vectors - 1) : put(Partial<T>{offset, last}, Vectors - 1);
+}
+
+template <class T, int Rows, int Vectors = tile_vectors>
+HWY_INLINE void tile_of_width(int64_t cols, const Strip<T>& strip, const LeftFactor<T>& a, const T* b,
+                              int64_t b_stride, int64_t col, const Epilogue<T>& epilogue) {
+  const int64_t last = cols - (Vectors - 1) * lanes<T>;
+  if constexpr (Vectors > 1) {
+    if (last <= 0) return tile_of_width<T, Rows, Vectors - 1>(cols, strip, a, b, b_stride, col, epilogue);
+  }
+  tile<T, Rows, Vectors>(strip, a, b, b_stride, col, last, epilogue);
+}
+
+// Computes Rows whole rows of c, from `row` on.
+template <class T, int Rows>
+HWY_INLINE int64_t tile_strip(int64_t row, const Matrix<T>& c, const LeftFactor<T>& a,
+                              const RightFactor<T>& b, const Epilogue<T>& epilogue, const int64_t* c_rows) {
+  Strip<T> strip{};
+  for (int r = 0; r < Rows; ++r) {
+    strip.a[r] = a.data + (a.row_offsets != nullptr ? a.row_offsets[row + r] : (row + r) * a.row_stride);
+    strip.c[r] = c.data + (c_rows != nullptr ? c_rows[row + r] : (row + r) * c.row_stride);
+  }
+  constexpr int64_t width = tile_vectors * lanes<T>;
+  const T* panel = b.data;
+  for (int64_t col = 0; col < c.cols; col += width, panel += b.panel_stride) {
+    tile_of_width<T, Rows>(std::min(width, c.cols - col), strip, a, panel, b.row_stride, col, epilogue);
+  }
+  if (epilogue.activation == Activation::tanh) {  // too many registers to apply it in the tile
+    for (int r = 0; r < Rows; ++r) {
+      for_lanes<T>(c.cols, [y = strip.c[r]](auto at) { at.store(y, tanh(at.load(y))); });
+    }
+  }
+  return Rows;
+}
+
+template <class T, int Rows>
+HWY_INLINE int64_t dot_rows(int64_t row, const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b,
+                            bool accumulate) {
+  for (int64_t col = 0; col < c.cols; ++col) {
+    Vec<T> sums[Rows];
+    for_lanes<T>(a.cols, [&](auto at) __attribute__((always_inline)) {
+      const Vec<T> right = at.load(b.at(0, col));
+#pragma GCC unroll 8
+      for (int r = 0; r < Rows; ++r) sums[r] = fma(at.load(a.at(row + r)), right, sums[r]);
+    });
+#pragma GCC unroll 8
+    for (int r = 0; r < Rows; ++r) {
+      T& result = *c.at(row + r, col);
+      result = accumulate ? result + sum_of_lanes(sums[r]) : sum_of_lanes(sums[r]);
+    }
+  }
+  return Rows;
+}
+
+}  // namespace
+
+template <class T>
+void multiply_rows(const Matrix<T>& c, const LeftFactor<T>& a, const RightFactor<T>& b,
+                   const Epilogue<T>& epilogue, const int64_t* c_rows) {
+  for (int64_t row = 0; row < c.rows;) {
+    const int64_t left = c.rows - row;
+    row += left >= 6 && left != 8 ? tile_strip<T, 6>(row, c, a, b, epilogue, c_rows)
+           : left >= 4            ? tile_strip<T, 4>(row, c, a, b, epilogue, c_rows)
+           : left >= 2            ? tile_strip<T, 2>(row, c, a, b, epilogue, c_rows)
+                                  : tile_strip<T, 1>(row, c, a, b, epilogue, c_rows);
+  }
+}
+
+template <class T>
+void multiply_by_dots(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b, bool accumulate) {
+  for (int64_t row = 0; row < c.rows;) {
+    const int64_t left = c.rows - row;
+    row += left >= 8   ? dot_rows<T, 8>(row, c, a, b, accumulate)
+           : left >= 2 ? dot_rows<T, 2>(row, c, a, b, accumulate)
+                       : dot_rows<T, 1>(row, c, a, b, accumulate);
+  }
+}
+
+template <class T>
+TileKernels<T> kernels() {
+  return {{lanes<T>, tile_rows, tile_vectors * lanes<T>}, multiply_rows<T>, multiply_by_dots<T>, finish<T>};
+}
+
+GRADUS_EXPORT_REAL(kernels)
+
+}  // namespace gradus::kernel::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gradus::kernel {
+
+HWY_EXPORT(kernels_versions);
+
+template <class T>
+const TileKernels<T>& tile_kernels() {
+  static const TileKernels<T> chosen_kernels = GRADUS_DISPATCH_REAL(kernels, T)();
+  return chosen_kernels;
+}
+
+template const TileKernels<float>& tile_kernels();
+template const TileKernels<double>& tile_kernels();
+
+}  // namespace gradus::kernel
+#endif
