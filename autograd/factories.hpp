@@ -60,9 +60,6 @@ Tensor from_lists(Rows rows, const Shape& shape, std::optional<DType> dtype) {
   return from_numbers(flat, shape, dtype.value_or(Scalar(T{}).dtype()));
 }
 
-template <class T>
-using List = std::initializer_list<T>;
-
 }  // namespace detail
 
 /// From literals: reals give f32, integers i64. A lone number gives a tensor of no dimensions.
@@ -71,15 +68,16 @@ Tensor tensor(T value, std::optional<DType> dtype = {}) {
   return full({}, value, dtype);
 }
 template <Number T>
-Tensor tensor(detail::List<T> values, std::optional<DType> dtype = {}) {
+Tensor tensor(std::initializer_list<T> values, std::optional<DType> dtype = {}) {
   return detail::from_lists<T>(values, {values.size()}, dtype);
 }
 template <Number T>
-Tensor tensor(detail::List<detail::List<T>> rows, std::optional<DType> dtype = {}) {
+Tensor tensor(std::initializer_list<std::initializer_list<T>> rows, std::optional<DType> dtype = {}) {
   return detail::from_lists<T>(rows, {rows.size(), rows.begin()->size()}, dtype);
 }
 template <Number T>
-Tensor tensor(detail::List<detail::List<detail::List<T>>> planes, std::optional<DType> dtype = {}) {
+Tensor tensor(std::initializer_list<std::initializer_list<std::initializer_list<T>>> planes,
+              std::optional<DType> dtype = {}) {
   const auto& rows = *planes.begin();
   return detail::from_lists<T>(
       planes, {planes.size(), rows.size(), std::empty(rows) ? 0 : rows.begin()->size()}, dtype);
