@@ -20,19 +20,24 @@ using Function = std::function<Tensor(const std::vector<Tensor>&)>;
 /// reaches its parameters. Returns true, or throws an Error that names the first derivative that is wrong.
 bool gradcheck(const Function& f, const std::vector<Tensor>& inputs, const GradcheckOptions& options = {});
 
+namespace detail {
+
+template <class F, std::size_t... I>
+Tensor call_on_list(const F& f, const std::vector<Tensor>& x, std::index_sequence<I...> /*positions*/) {
+  if constexpr (requires { f(x[I]...); }) {
+    return f(x[I]...);
+  } else {
+    return f(x);
+  }
+}
+
+}  // namespace detail
+
 /// The same for a function that takes its tensors one by one: `gradcheck(matmul, {a, b})`.
 template <class F, std::size_t N>
 bool gradcheck(const F& f, const Tensor (&inputs)[N], const GradcheckOptions& options = {}) {
-  const auto call = [&f]<std::size_t... I>(const std::vector<Tensor>& x,
-                                           std::index_sequence<I...>) -> Tensor {
-    if constexpr (requires { f(x[I]...); }) {
-      return f(x[I]...);
-    } else {
-      return f(x);
-    }
-  };
-  const Function on_list = [&call](const std::vector<Tensor>& x) {
-    return call(x, std::make_index_sequence<N>());
+  const Function on_list = [&f](const std::vector<Tensor>& x) {
+    return detail::call_on_list(f, x, std::make_index_sequence<N>());
   };
   return gradcheck(on_list, std::vector<Tensor>(inputs, inputs + N), options);
 }

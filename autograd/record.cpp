@@ -1,5 +1,6 @@
 #include <gradus/autograd/record.hpp>
 
+#include <gradus/autograd/leaf_hook.hpp>
 #include <gradus/autograd/ops/arithmetic.hpp>
 #include <gradus/autograd/ops/reductions.hpp>
 
@@ -54,6 +55,9 @@ Tensor detail::attach_node(const char* name, const Tensor& output, TensorList in
   bool fresh = output.impl().unique() && output.impl().node == nullptr;
   for (std::size_t i = 0; i < inputs.size(); ++i) fresh = fresh && !inputs[i].is_same(output);
   Tensor result = fresh ? output : output.detach();
+  for (std::size_t i = 0; leaf_hook != nullptr && i < inputs.size(); ++i) {
+    if (inputs[i].defined() && inputs[i].requires_grad() && inputs[i].is_leaf()) leaf_hook(name, inputs[i]);
+  }
 
   const std::size_t saved_at = sizeof(Node) + inputs.size() * sizeof(Ref<Node>);
   const std::size_t function_at =

@@ -11,6 +11,9 @@ namespace detail {
 /// Throws the Error that is being handled again, with `layer` added to the path in its text.
 [[noreturn]] void rethrow_from(const Module& layer, const Error& error);
 
+template <class L, class... Arguments>
+using ForwardResult = decltype(std::declval<L&>().forward(std::declval<Arguments>()...));
+
 }  // namespace detail
 
 /// A module that maps one tensor to another, as those in a Sequential do.
@@ -24,13 +27,13 @@ concept TensorToTensor = std::derived_from<M, Module> && requires(M& layer, cons
 template <class Derived>
 class Layer : public Module {
  public:
-  template <class... Arguments>
-  decltype(auto) operator()(Arguments&&... arguments) {
-    return run(static_cast<Derived&>(*this), std::forward<Arguments>(arguments)...);
+  template <class... Arguments, class Self = Derived>
+  detail::ForwardResult<Self, Arguments...> operator()(Arguments&&... arguments) {
+    return run(static_cast<Self&>(*this), std::forward<Arguments>(arguments)...);
   }
-  template <class... Arguments>
-  decltype(auto) operator()(Arguments&&... arguments) const {
-    return run(static_cast<const Derived&>(*this), std::forward<Arguments>(arguments)...);
+  template <class... Arguments, class Self = const Derived>
+  detail::ForwardResult<Self, Arguments...> operator()(Arguments&&... arguments) const {
+    return run(static_cast<Self&>(*this), std::forward<Arguments>(arguments)...);
   }
 
  private:

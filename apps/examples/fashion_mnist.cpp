@@ -1,0 +1,58 @@
+// Classifies pictures of clothes with an MLP or a small CNN.
+
+#include <iostream>
+
+#include <gradus/apps/support/models.hpp>
+#include <gradus/apps/support/support.hpp>
+#include <gradus/apps/support/training.hpp>
+
+using namespace gradus;
+
+int main(int argc, char** argv) {
+  std::string model = "mlp", spec = "adam:lr=0.002", folder, checkpoint, out = "out";
+  std::optional<int64_t> epochs;
+  int64_t batch_size = 64;
+  std::uint64_t seed = 0;
+
+  apps::Program program(
+      "Trains a classifier on Zalando Research's Fashion-MNIST, with a cosine decay of the rate.");
+  program.option("--model", model, "The network", {.choices = {"mlp", "cnn"}})
+      .option("--optimizer", spec, apps::optimizer_help)
+      .option("--epochs", epochs, "Passes over the data; 10 for mlp and 5 for cnn", {.min = 1, .max = 1e6})
+      .option("--batch-size", batch_size, "Images in a step", {.min = 1})
+      .option("--data", folder, "A folder with other 28x28 images in MNIST's four files")
+      .option("--checkpoint", checkpoint, "A file to save the run in, and to go on from if it exists")
+      .option("--seed", seed, "Decides the first weights and the order of the images")
+      .option("--out", out, "The folder for the weights and the plot");
+
+  return program.run(argc, argv, [&] {
+    manual_seed(seed);
+    nn::Sequential net =
+        model == "cnn" ? apps::cnn() : nn::Sequential(nn::Flatten(), apps::mlp({784, 256, 128, 10}));
+    const auto optimizer = optim::make(spec, net.parameters());
+    const auto [train_set, test_set] = folder.empty() ? data::fashion_mnist() : data::read_mnist(folder);
+    data::DataLoader loader(train_set, {.batch_size = batch_size, .shuffle = true});
+    data::DataLoader test(test_set, {.batch_size = 250});
+    apps::make_folder(out);
+    std::cout << net << '\n';
+
+    const int64_t passes = epochs.value_or(model == "cnn" ? 5 : 10);
+    optim::CosineAnnealingLR schedule(*optimizer, passes * loader.size());
+    const train::History history = apps::fit_with_progress(net, *optimizer, loader, nn::CrossEntropyLoss(),
+                                                           {.epochs = passes,
+                                                            .validation = &test,
+                                                            .metrics = {{"accuracy", train::accuracy}},
+                                                            .schedule = &schedule,
+                                                            .checkpoint = checkpoint,
+                                                            .resume = !checkpoint.empty()});
+
+    const std::string accuracy = apps::rounded(100 * history.column("accuracy").back()) + "%";
+    const std::string stem = out + "/fashion_mnist_" + model;
+    std::cout << "Test accuracy: " << accuracy << '\n';
+    nn::save(net, stem + ".safetensors");
+    apps::save_plot(
+        apps::learning_curve("Fashion-MNIST, " + model + ": " + accuracy + " right", history, "epoch"),
+        stem + ".svg");
+    std::cout << "Wrote " << stem << ".safetensors and " << stem << ".svg\n";
+  });
+}
