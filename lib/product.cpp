@@ -68,11 +68,8 @@ void multiply_in_blocks(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>&
     const int64_t cols = std::min(width, c.cols - col);
     for (int64_t k = 0; k < a.cols; k += depth) {
       const Matrix<T> block = b.col_range(col, cols).row_range(k, std::min(depth, a.cols - k));
-      Epilogue<T> now{.accumulate = epilogue.accumulate || k > 0};
-      if (k + depth >= a.cols) {
-        now.bias = epilogue.bias != nullptr ? epilogue.bias + col : nullptr;
-        now.activation = epilogue.activation;
-      }
+      Epilogue<T> now = k + depth >= a.cols ? epilogue.from_col(col) : Epilogue<T>{};
+      now.accumulate = epilogue.accumulate || k > 0;
       multiply_block(c.col_range(col, cols), a.col_range(k, block.rows),
                      packs ? panels.pack(block) : panels.view_or_pack(block), now);
     }
@@ -110,17 +107,13 @@ void multiply_with_tiles(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>
                          const Epilogue<T>& epilogue) {
   const TileKernels<T>& kernels = tile_kernels<T>();
   const TileSize tile = kernels.size;
-  const auto bias_from = [&](int64_t col) {
-    return epilogue.bias != nullptr ? epilogue.bias + col : nullptr;
-  };
   const int64_t turning_back = c.rows * c.cols * 8 / tile.lanes;
   if (tile_cycles(c.rows, b, tile.lanes) <= tile_cycles(c.cols, a.t(), tile.lanes) + turning_back) {
-    split_among_threads(c.rows, c.cols, a.cols, tile,
-                        [&](int64_t row, int64_t rows, int64_t col, int64_t cols) {
-                          multiply_in_blocks(c.row_range(row, rows).col_range(col, cols),
-                                             a.row_range(row, rows), b.col_range(col, cols),
-                                             {bias_from(col), epilogue.activation, epilogue.accumulate});
-                        });
+    split_among_threads(
+        c.rows, c.cols, a.cols, tile, [&](int64_t row, int64_t rows, int64_t col, int64_t cols) {
+          multiply_in_blocks(c.row_range(row, rows).col_range(col, cols), a.row_range(row, rows),
+                             b.col_range(col, cols), epilogue.from_col(col));
+        });
     return;
   }
   // c^T = b^T a^T: a layer's large weight is read where it lies, and its small input and output are turned.
@@ -134,7 +127,7 @@ void multiply_with_tiles(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>
                                            {.accumulate = epilogue.accumulate});
                         copy_matrix(part, turned.t());
                         if (epilogue.bias != nullptr || epilogue.activation != Activation::none) {
-                          kernels.finish(part, bias_from(col), epilogue.activation);
+                          kernels.finish(part, epilogue.from_col(col).bias, epilogue.activation);
                         }
                       });
 }

@@ -14,6 +14,11 @@ struct Epilogue {
   const T* bias = nullptr;  ///< One for each column.
   Activation activation = Activation::none;
   bool accumulate = false;
+
+  /// For the columns from `col` on.
+  [[nodiscard]] Epilogue from_col(int64_t col) const {
+    return {bias != nullptr ? bias + col : nullptr, activation, accumulate};
+  }
 };
 
 /// The left factor, which is read one number at a time and so may lie anywhere. Its element (i, s * depth +
@@ -65,25 +70,39 @@ void multiply_tiles(const Matrix<T>& c, const LeftFactor<T>& a, const RightFacto
   tile_kernels<T>().multiply(c, a, b, epilogue, c_rows);
 }
 
-/// Room to lay a right factor of up to `rows` by `cols` out in panels.
+/// The same for a packed `b` of any size: a few of its panels at a time, so that they stay in cache.
+template <class T>
+void multiply_panels(const Matrix<T>& c, const LeftFactor<T>& a, const RightFactor<T>& b,
+                     const Epilogue<T>& epilogue = {}, const int64_t* c_rows = nullptr) {
+  const int64_t panels = std::max<int64_t>(1, (512 << 10) / sizeof(T) / std::max<int64_t>(b.panel_stride, 1));
+  const int64_t width = panels * tile_kernels<T>().size.cols;
+  for (int64_t col = 0; col < c.cols; col += width) {
+    multiply_tiles(c.col_range(col, std::min(width, c.cols - col)), a,
+                   {b.data + col / width * panels * b.panel_stride, b.row_stride, b.panel_stride},
+                   epilogue.from_col(col), c_rows);
+  }
+}
+
+/// Room to lay right factors of up to `rows` by `cols` out in panels.
 template <class T>
 class Panels {
  public:
-  Panels(int64_t rows, int64_t cols)
+  Panels(int64_t rows, int64_t cols, int64_t factors = 1)
       : tile_(tile_kernels<T>().size),
         width_(std::min(tile_.cols, round_up(std::max<int64_t>(cols, 1), tile_.lanes))),
-        space_(rows * round_up(cols, width_)) {}
+        size_(rows * round_up(cols, width_)),
+        space_(factors * size_) {}
 
-  RightFactor<T> pack(const Matrix<T>& b) const {
+  RightFactor<T> pack(const Matrix<T>& b, int64_t factor = 0) const {
     for (int64_t col = 0; col < b.cols; col += width_) {
       const int64_t cols = std::min(width_, b.cols - col), padding = round_up(cols, tile_.lanes) - cols;
-      T* panel = space_.data() + col * b.rows;
+      T* panel = space_.data() + factor * size_ + col * b.rows;
       T zero = 0;  // whatever lay in the unused lanes might be denormal, and slow
       if (padding > 0)
         copy_matrix<T>({panel + cols, b.rows, padding, width_}, {&zero, b.rows, padding, 0, 0});
       copy_matrix<T>({panel, b.rows, cols, width_}, b.col_range(col, cols));
     }
-    return {space_.data(), width_, width_ * b.rows};
+    return {space_.data() + factor * size_, width_, width_ * b.rows};
   }
 
   /// `b` where it lies, if the tile can read it there; else packed.
@@ -94,7 +113,7 @@ class Panels {
 
  private:
   TileSize tile_;
-  int64_t width_;
+  int64_t width_, size_;
   pool::Scratch<T> space_;
 };
 

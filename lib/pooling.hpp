@@ -1,0 +1,31 @@
+#pragma once
+
+#include <gradus/lib/array.hpp>
+
+// On contiguous [N, H, W, C] images.
+namespace gradus::kernel {
+
+/// The input places that one output draws on, along one axis.
+struct PoolSpan {
+  int64_t first, count;
+  int64_t divisor;  ///< An average's, which may count padding.
+};
+
+struct PoolAxis {
+  pool::Vector<PoolSpan> spans;
+  int64_t spacing = 1;
+};
+
+struct Pooling {
+  PoolAxis down, across;
+};
+
+/// The largest element of each window; a NaN wins. Unless undefined, `choices` (like y) gets its number
+/// there.
+void max_pool(const Pooling& pooling, const Array& y, const Array& choices, const Array& x);
+/// The chosen element of each window or, with undefined `choices`, the average.
+void linear_pool(const Pooling& pooling, const Array& y, const Array& choices, const Array& x);
+/// The adjoint of linear_pool, and so the gradient of both.
+void unpool(const Pooling& pooling, const Array& y, const Array& choices, const Array& x);
+
+}  // namespace gradus::kernel
