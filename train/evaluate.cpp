@@ -54,8 +54,8 @@ Tensor accuracy(const Tensor& logits, const Tensor& labels) {
   return mean((argmax(logits, 1) == labels).to(DType::f64));
 }
 
-Scores evaluate(nn::Module& model, data::DataLoader& loader, const Objective& objective,
-                const EvaluateOptions& options) {
+Scores detail::evaluate(nn::Module& model, data::DataLoader& loader, const Objective& objective,
+                        const EvaluateOptions& options) {
   Replicas alone;
   Replicas& replicas = options.replicas != nullptr ? *options.replicas : alone;
   replicas.shard(loader);

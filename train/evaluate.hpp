@@ -16,17 +16,18 @@ struct Outcome {
 /// Runs the model on a batch. It may return just the loss.
 using Objective = std::function<Outcome(const data::Batch& batch)>;
 
-/// What gives a batch's mean loss from its outputs and targets, as nn::MSELoss does.
-template <class L>
-concept Loss = std::is_invocable_r_v<Tensor, L&, const Tensor&, const Tensor&>;
-
-/// loss(model(inputs), targets). It refers to both.
-template <Loss L>
-Objective objective(nn::Module& model, L& loss) {
-  return [&model, &loss](const data::Batch& batch) {
-    const Tensor outputs = model(batch.inputs);
-    return Outcome(loss(outputs, batch.targets), outputs);
-  };
+/// What the loops take as a loss: an Objective, or a function of the outputs and the targets, such as
+/// nn::MSELoss. The result refers to `model` and to the latter.
+template <class Loss>
+Objective as_objective(nn::Module& model, Loss& loss) {
+  if constexpr (std::invocable<Loss&, const Tensor&, const Tensor&>) {
+    return [&model, &loss](const data::Batch& batch) {
+      const Tensor outputs = model(batch.inputs);
+      return Outcome(loss(outputs, batch.targets), outputs);
+    };
+  } else {
+    return loss;
+  }
 }
 
 /// Each gives a batch's mean of something, as one number.
@@ -46,20 +47,21 @@ struct EvaluateOptions {
   Replicas* replicas = nullptr;  ///< They share out the samples, and all get the result.
 };
 
-/// One pass over the loader, in eval mode and under NoGrad. The model's modes, the loader's position and the
-/// random state are left as they were.
-Scores evaluate(nn::Module& model, data::DataLoader& loader, const Objective& objective,
-                const EvaluateOptions& options = {});
-
-template <Loss L>
-Scores evaluate(nn::Module& model, data::DataLoader& loader, L&& loss, const EvaluateOptions& options = {}) {
-  return evaluate(model, loader, objective(model, loss), options);
-}
-
 namespace detail {
 
+Scores evaluate(nn::Module& model, data::DataLoader& loader, const Objective& objective,
+                const EvaluateOptions& options);
 /// The objective's outcome, with a loss that is one number.
 Outcome checked_outcome(const Objective& objective, const data::Batch& batch);
 
 }  // namespace detail
+
+/// One pass over the loader, in eval mode and under NoGrad. The model's modes, the loader's position and the
+/// random state are left as they were.
+template <class Loss>
+Scores evaluate(nn::Module& model, data::DataLoader& loader, Loss&& loss,
+                const EvaluateOptions& options = {}) {
+  return detail::evaluate(model, loader, as_objective(model, loss), options);
+}
+
 }  // namespace gradus::train

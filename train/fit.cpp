@@ -49,6 +49,19 @@ void check_options(const FitOptions& o, const optim::Optimizer& optimizer) {
   }
 }
 
+/// Only the model's parameters are saved, restored and shared between ranks.
+void check_model_holds_all(const nn::Module& model, const optim::Optimizer& optimizer, const FitOptions& o) {
+  if (o.checkpoint.empty() && o.patience == 0 && !o.keep_best && o.replicas == nullptr) return;
+  Parameters both = model.parameters();
+  const std::size_t in_model = both.size();
+  both.insert(both.end(), optimizer.parameters().begin(), optimizer.parameters().end());
+  if (optim::distinct(both).size() > in_model) {
+    fail(
+        "fit: the optimizer has a parameter that is not the model's, which checkpoints, the best weights and "
+        "other ranks would miss; make it a member");
+  }
+}
+
 /// What a run has counted beyond its History.
 struct Tally {
   int64_t epoch = 0, skipped_in_a_row = 0;
@@ -321,9 +334,10 @@ class Training {
 
 }  // namespace
 
-History fit(nn::Module& model, optim::Optimizer& optimizer, data::DataLoader& loader,
-            const Objective& objective, const FitOptions& options) {
+History detail::fit(nn::Module& model, optim::Optimizer& optimizer, data::DataLoader& loader,
+                    const Objective& objective, const FitOptions& options) {
   check_options(options, optimizer);
+  check_model_holds_all(model, optimizer, options);
   return Training(model, optimizer, loader, objective, options).run();
 }
 

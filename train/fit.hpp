@@ -62,15 +62,19 @@ class Diverged : public Error {
   std::shared_ptr<const History> history_;
 };
 
-/// Trains the model, and leaves it ready to use: in eval mode, with the weights that validation saw.
+namespace detail {
+
 History fit(nn::Module& model, optim::Optimizer& optimizer, data::DataLoader& loader,
             const Objective& objective, const FitOptions& options);
 
-/// `fit(net, adam, loader, nn::MSELoss(), {.epochs = 10})`
-template <Loss L>
-History fit(nn::Module& model, optim::Optimizer& optimizer, data::DataLoader& loader, L&& loss,
+}  // namespace detail
+
+/// Trains the model, and leaves it ready to use: in eval mode, with the weights that validation saw.
+/// `fit(net, adam, loader, nn::MSELoss(), {.epochs = 10})`; for other kinds of loss see as_objective().
+template <class Loss>
+History fit(nn::Module& model, optim::Optimizer& optimizer, data::DataLoader& loader, Loss&& loss,
             const FitOptions& options) {
-  return fit(model, optimizer, loader, objective(model, loss), options);
+  return detail::fit(model, optimizer, loader, as_objective(model, loss), options);
 }
 
 }  // namespace gradus::train
