@@ -7,12 +7,12 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(gradus_support STATIC ${sources})
 target_link_libraries(gradus_support PUBLIC gradus fmt::fmt PRIVATE CLI11::CLI11)
-# Plots and options need no speed, and take three times as long to build with it.
-set_source_files_properties(support/program.cpp support/report.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# Reading options needs no speed, and takes three times as long to build with it.
+set_source_files_properties(support/program.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 file(GLOB sources CONFIGURE_DEPENDS experiments/*.cpp)
 add_library(gradus_experiments STATIC ${sources})
-target_link_libraries(gradus_experiments PUBLIC gradus_support PRIVATE gradus::xtensor)
+target_link_libraries(gradus_experiments PUBLIC gradus_support)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS command/*.cpp)
 add_executable(gradus_command ${sources})
@@ -23,6 +23,7 @@ target_link_libraries(gradus_command PRIVATE gradus_experiments OpenMP::OpenMP_C
 # The time goes into the library's kernels; the code around them gains nothing from more than this.
 foreach(target gradus_support gradus_experiments gradus_command)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  gradus_group_sources(${target})
 endforeach()
 
 add_custom_target(examples)
@@ -34,6 +35,7 @@ foreach(source IN LISTS sources)
   add_dependencies(examples ${name})
 endforeach()
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/bench/CMakeLists.txt)
+# The benchmark replaces malloc to count its calls, and so do the sanitizers.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   add_subdirectory(bench)
 endif()

@@ -1,9 +1,9 @@
 #include <gradus/apps/support/output.hpp>
 
 #include <filesystem>
-#include <fstream>
 
 #include <gradus/lib/error.hpp>
+#include <gradus/lib/file.hpp>
 
 namespace gradus::apps {
 
@@ -15,8 +15,7 @@ void make_folder(const std::string& path) {
 
 void save_text(std::string_view text, const std::string& path) {
   make_folder(std::filesystem::path(path).parent_path());
-  if (!(std::ofstream(path + ".part") << text << std::flush)) fail(path, ": could not write");
-  std::filesystem::rename(path + ".part", path);
+  write_file(path, text);
 }
 
 }  // namespace gradus::apps

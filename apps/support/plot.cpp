@@ -227,6 +227,7 @@ class Script {
 
   static std::string drawing(const Series& series) {
     if (series.style == Style::bars) return "using ($1/2):2:($1/2):(0.35) with boxxyerror";
+    if (series.style == Style::cross) return "with points pointtype 1 pointsize 1.4 linewidth 1.5";
     if (series.style == Style::points || series.y.size() == 1)
       return "with points pointtype 7 pointsize 0.45";
     if (series.style == Style::dashed) return "with lines linewidth 1.5 dashtype (5,6)";

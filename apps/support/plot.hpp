@@ -17,6 +17,7 @@ enum class Style {
   line,
   dashed,
   points,
+  cross,
   path,  ///< A line with a mark on its points.
   bars,  ///< Horizontal, from 0 to x, centred on y and 0.7 thick.
 };

@@ -1,0 +1,53 @@
+# Shortcuts around CMake. Each target first installs the packages that it needs (cmake/packages.sh).
+
+BUILD ?= build
+JOBS ?= $(shell nproc)
+export CMAKE_GENERATOR ?= Ninja
+
+configure = cmake -S . -B $(BUILD) --log-level=WARNING -DCMAKE_UNITY_BUILD=ON $(CMAKE_FLAGS)
+compile = cmake --build $(BUILD) --parallel $(JOBS)
+
+.PHONY: run examples test data bench lint coverage test-aarch64 package
+
+run:  # the experiments and their report
+	@cmake/packages.sh build
+	$(configure) -DGRADUS_BUILD_TESTS=OFF
+	$(compile) --target gradus_command
+	$(BUILD)/bin/gradus reproduce $(ARGS)
+
+examples:  # into build/bin
+	@cmake/packages.sh build
+	$(configure) -DGRADUS_BUILD_TESTS=OFF
+	$(compile) --target examples
+
+test:
+	@cmake/packages.sh build test
+	$(configure) -DGRADUS_BUILD_TESTS=ON
+	$(compile)
+	ctest --test-dir $(BUILD) --parallel $(JOBS) --progress --output-on-failure $(ARGS)
+
+data:  # into data/sets, and Fashion-MNIST from Debian
+	@cmake/packages.sh data
+	cmake -DSOURCES=data/sources.txt -DFOLDER=data/sets -P cmake/download.cmake
+	@cmake/packages.sh fashion
+
+bench:  # ARGS=--help lists the filters, and ARGS=--install gets the peers
+	@cmake/packages.sh build
+	$(configure) -DGRADUS_BUILD_TESTS=OFF
+	$(compile) --target bench
+	$(BUILD)/bin/bench $(ARGS)
+
+lint:
+	.ci/run format tidy
+
+coverage:  # of the library's lines
+	.ci/run coverage
+
+test-aarch64:  # the kernels' tests, cross-compiled and run under qemu
+	.ci/run aarch64
+
+package:  # a .deb and a tarball, into build/packages
+	@cmake/packages.sh build package
+	$(configure) -DGRADUS_BUILD_TESTS=OFF
+	$(compile)
+	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)/packages

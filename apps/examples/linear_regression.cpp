@@ -1,0 +1,39 @@
+// Fits a linear model to NASA's airfoil self-noise data.
+
+#include <iostream>
+
+#include <gradus/apps/support/program.hpp>
+#include <gradus/gradus.hpp>
+
+using namespace gradus;
+
+int main(int argc, char** argv) {
+  std::string file;
+  int epochs = 5;
+  apps::Program program("Fits a linear model to a table of numbers whose last column is the label.");
+  program.option("FILE", file, "The table (default: the airfoil data, from 'make data')");
+  program.option("--epochs", epochs, "Passes over the rows", {.min = 1});
+
+  return program.run(argc, argv, [&] {
+    if (file.empty()) file = data::require_data_set("airfoil_self_noise.dat");
+    const Tensor rows = data::standardize(data::read_table(file).values);
+    if (sum(isnan(rows)).item() > 0) fail(file, " has missing values; 'gradus train' handles those");
+    const Tensor x = rows.slice(1, 0, -1), y = rows.slice(1, -1);
+
+    manual_seed(0);
+    data::DataLoader loader(data::TensorDataset(x, y), {.batch_size = 10, .shuffle = true});
+    nn::Linear model(x.size(1), 1);
+    nn::MSELoss mse;
+    optim::SGD sgd(model.parameters(), {.lr = 0.01});
+
+    for (int epoch = 1; epoch <= epochs; ++epoch) {
+      for (const auto& [inputs, targets] : loader) {
+        sgd.zero_grad();
+        mse(model(inputs), targets).backward();
+        sgd.step();
+      }
+      std::cout << "epoch " << epoch << ": loss " << mse(model(x), y).item() << '\n';
+    }
+    std::cout << "weights " << model.weight.detach() << '\n';
+  });
+}

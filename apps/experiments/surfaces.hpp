@@ -1,0 +1,10 @@
+#pragma once
+
+#include <gradus/apps/support/descent.hpp>
+
+namespace gradus::apps {
+
+/// "bowl", "valley" or "rosenbrock".
+Surface surface_named(const std::string& name);
+
+}  // namespace gradus::apps

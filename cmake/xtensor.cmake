@@ -1,0 +1,17 @@
+# gradus::xtensor, for code that includes <gradus/xtensor.hpp>. The installed package reads this file too, so that
+# the flags suit the user's compiler and xtensor.
+
+# xtensor 0.24 crashes under the template matching that C++17 introduced; each compiler has its own switch.
+set(gradus_xtensor_flags "")
+if(xtensor_VERSION VERSION_LESS 0.26)
+  set(gradus_xtensor_flags
+      $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-new-ttp-matching>
+      "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:-fno-relaxed-template-template-args;-Wno-deprecated>")
+endif()
+
+if(NOT TARGET gradus::xtensor)
+  find_library(GRADUS_OPENBLAS openblas REQUIRED)
+  add_library(gradus::xtensor INTERFACE IMPORTED GLOBAL)
+  target_compile_options(gradus::xtensor INTERFACE ${gradus_xtensor_flags})
+  target_link_libraries(gradus::xtensor INTERFACE gradus::gradus xtensor ${GRADUS_OPENBLAS})
+endif()

@@ -1,0 +1,32 @@
+# The C++ shown in README.md and docs/ is compiled, and run in an empty folder.
+
+set(fresh ${CMAKE_CURRENT_BINARY_DIR}/fresh)
+file(REMOVE_RECURSE ${fresh})
+file(MAKE_DIRECTORY ${fresh})
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages} extract.awk)
+foreach(page IN LISTS pages)
+  cmake_path(GET page STEM name)
+  execute_process(COMMAND awk -v prefix=docs_${name} -f ${CMAKE_CURRENT_SOURCE_DIR}/extract.awk ${page}
+                  WORKING_DIRECTORY ${fresh} COMMAND_ERROR_IS_FATAL ANY)
+endforeach()
+
+add_custom_target(test_docs)
+file(GLOB programs ${fresh}/*.cpp)
+foreach(program IN LISTS programs)
+  cmake_path(GET program STEM name)
+  file(READ ${program} code)
+  if(code MATCHES "distributed" AND NOT TARGET gradus::distributed)
+    continue()
+  endif()
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+  file(COPY_FILE ${program} ${source} ONLY_IF_DIFFERENT)
+  add_executable(${name} ${source})
+  add_dependencies(test_docs ${name})
+  target_link_libraries(${name} PRIVATE gradus::xtensor $<TARGET_NAME_IF_EXISTS:gradus::distributed>)
+  # An excerpt may name a result without using it.
+  target_compile_options(${name} PRIVATE -O0 -Wno-unused -Wno-unused-parameter -Wno-shadow)
+  if(NOT name MATCHES "_no_run$")
+    add_test(NAME ${name} COMMAND sh -c [[rm -rf "$0.out" && mkdir "$0.out" && cd "$0.out" && "$0"]] $<TARGET_FILE:${name}>)
+  endif()
+endforeach()
