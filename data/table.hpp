@@ -37,6 +37,8 @@ std::vector<std::optional<int64_t>> find_columns(std::span<const Column> columns
                                                  std::span<const std::string> names);
 /// The same for one name or number that a user gave; the Error for an unknown one lists the columns.
 int64_t column_index(std::span<const Column> columns, std::string_view name);
+/// The same for several, each once. "a,b" stands for two columns, unless one has that name.
+std::vector<int64_t> column_indices(std::span<const Column> columns, std::span<const std::string> names);
 
 struct Table {
   std::vector<Column> columns;  ///< Without the ignored ones.

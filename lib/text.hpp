@@ -2,6 +2,7 @@
 
 #include <gradus/lib/error.hpp>
 
+#include <cstdint>
 #include <span>
 
 namespace gradus {
@@ -15,6 +16,11 @@ std::string_view trimmed(std::string_view text);
 std::string in_quotes(std::string_view text);
 /// The same for a list: "'a', 'b' and 7 more".
 std::string in_quotes(std::span<const std::string> texts);
+
+/// "1 row", "2 rows"
+inline std::string counted(std::int64_t count, std::string_view noun) {
+  return join(count, ' ', noun, count == 1 ? "" : "s");
+}
 
 /// The characters of UTF-8 text, as far as it is valid, and the bytes that they took.
 struct Decoded {

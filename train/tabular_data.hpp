@@ -12,9 +12,17 @@ struct TabularOptions {
   std::optional<Task> task{};
 };
 
+/// What a model remembers of the file that it learned from, to read others like it.
+struct TableSource {
+  bool has_header = true;
+  int64_t columns = 0;  ///< The ignored ones too.
+  std::vector<std::string> missing{};
+};
+
 /// A table, and what is to be learned from it.
 struct TabularData {
   data::Table table;
+  TableSource source{};
   Task task = Task::regression;
   std::vector<int64_t> features{}, targets{};  ///< Indices of the table's columns.
   std::vector<int64_t> rows{};                 ///< Those in which no target is missing.
@@ -29,5 +37,14 @@ struct TabularData {
 /// parts each get their share of every class, and the first has every class.
 std::vector<std::vector<int64_t>> split_rows(const TabularData& data, const std::vector<double>& fractions,
                                              std::uint64_t seed);
+
+/// The class that a cell of a classified target stands for: its text, or its number written out.
+std::string class_label(const data::Column& column, double cell);
+
+/// A text column's cell as an index of its categories, checked.
+std::size_t category_index(const data::Column& column, double cell);
+
+/// "column 'age'", or "column 3" for one with no name.
+std::string describe(const data::Column& column);
 
 }  // namespace gradus::train

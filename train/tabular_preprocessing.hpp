@@ -23,6 +23,7 @@ struct Field {
 struct Preprocessing {
   Task task = Task::regression;
   std::vector<Field> features{}, targets{};
+  TableSource source{};
 
   /// Learns from `rows` alone.
   static Preprocessing fit(const TabularData& data, std::span<const int64_t> rows);
@@ -31,9 +32,17 @@ struct Preprocessing {
   /// The number of targets, or of classes.
   [[nodiscard]] int64_t output_size() const;
 
+  /// Reads the features' columns of a file: by name in any order, case or spacing, or by place if there are
+  /// no names.
+  [[nodiscard]] data::Table read(const std::string& path, data::TableOptions format = {}) const;
+  /// For the user: how many of the table's cells are missing, or are categories that the network isn't shown.
+  [[nodiscard]] std::vector<std::string> notes(const data::Table& table) const;
+
   /// [rows, input_size()], from a table that has the features' columns in any order.
   [[nodiscard]] Tensor inputs(const data::Table& table, std::span<const int64_t> rows) const;
-  /// Those inputs, with standardized targets [rows, targets] or with i64 classes [rows].
+  /// The inputs of all rows, a few thousand at a time.
+  void for_each_block(const data::Table& table, const std::function<void(const Tensor& inputs)>& use) const;
+  /// The inputs, with standardized targets [rows, targets] or with i64 classes [rows].
   [[nodiscard]] data::TensorDataset dataset(const data::Table& table, std::span<const int64_t> rows) const;
   /// The mean squared error or the cross-entropy.
   [[nodiscard]] Tensor loss(const Tensor& outputs, const Tensor& expected) const;

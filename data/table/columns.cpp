@@ -2,6 +2,7 @@
 
 #include <gradus/lib/text.hpp>
 
+#include <algorithm>
 #include <map>
 
 namespace gradus::data {
@@ -40,6 +41,22 @@ int64_t column_index(std::span<const Column> columns, std::string_view name) {
     names.push_back(column.name);
   }
   fail("there is no column ", in_quotes(name), " among ", in_quotes(names));
+}
+
+std::vector<int64_t> column_indices(std::span<const Column> columns, std::span<const std::string> names) {
+  std::vector<int64_t> indices;
+  const auto add = [&](int64_t index) {
+    if (std::ranges::count(indices, index) == 0) indices.push_back(index);
+  };
+  for (std::size_t i = 0; const std::optional<int64_t> whole : find_columns(columns, names)) {
+    std::string_view rest = names[i++];
+    for (std::size_t comma = 0; !whole && (comma = rest.find(',')) != std::string_view::npos;
+         rest.remove_prefix(comma + 1)) {
+      add(column_index(columns, trimmed(rest.substr(0, comma))));
+    }
+    add(whole ? *whole : column_index(columns, trimmed(rest)));
+  }
+  return indices;
 }
 
 }  // namespace gradus::data

@@ -83,9 +83,9 @@ class TableReader::State {
         layout_(find_layout(window_, path, options_)) {
     for (const bool seen : layout_.seen) states_.push_back({.is_known = seen});
     try {
-      for (const std::string& name : options.text) set_kind(column_index(layout_.columns, name), Kind::text);
-      for (const std::string& name : options.ignore)
-        set_kind(column_index(layout_.columns, name), Kind::ignored);
+      for (const int64_t column : column_indices(layout_.columns, options.text)) set_kind(column, Kind::text);
+      for (const int64_t column : column_indices(layout_.columns, options.ignore))
+        set_kind(column, Kind::ignored);
     } catch (const Error& error) {
       fail(path, ": ", error.what());
     }

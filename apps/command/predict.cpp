@@ -1,0 +1,76 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include <gradus/apps/command/subcommand.hpp>
+#include <gradus/apps/command/table_options.hpp>
+#include <gradus/apps/support/support.hpp>
+#include <gradus/train/tabular_model.hpp>
+
+namespace gradus::apps {
+namespace {
+
+// The network computes in f32, but a target far from zero needs more digits to show what it computed.
+std::string predicted_number(double value, const train::Field& target) {
+  const double extra = std::log10(std::max(std::abs(target.mean) / target.scale, 1.0));
+  return fmt::format("{:.{}g}", value, std::min(7 + static_cast<int>(extra), 17));
+}
+
+Table prediction_table(const train::Preprocessing& preprocessing, const train::Prediction& prediction,
+                       bool probabilities) {
+  const bool classifies = preprocessing.task == train::Task::classification;
+  Table table;
+  for (const train::Field& target : preprocessing.targets) {
+    // A bare number would read as one more prediction.
+    const bool is_named = target.column.name != join(target.column.position + 1);
+    table.header.push_back(is_named ? target.column.name : "column " + target.column.name);
+  }
+  if (probabilities) {
+    for (const std::string& label : preprocessing.targets[0].column.categories)
+      table.header.push_back(join("P(", label, ")"));
+  }
+  const double* value = prediction.values.values<double>().data();
+  const int64_t width = preprocessing.output_size();
+  table.rows.resize(prediction.values.size(0));
+  for (std::size_t i = 0; i < table.rows.size(); ++i, value += width) {
+    std::vector<std::string>& row = table.rows[i];
+    if (classifies) row.push_back(prediction.labels[i]);
+    for (int64_t j = 0; j < width && (probabilities || !classifies); ++j) {
+      row.push_back(classifies ? fmt::format("{:.6g}", value[j])
+                               : predicted_number(value[j], preprocessing.targets[j]));
+    }
+  }
+  return table;
+}
+
+int predict_main(int argc, char** argv) {
+  std::string model_path, file, out;
+  bool probabilities = false;
+  TableFlags flags;
+  Program program("Predicts the target for each row of a table, with a model from 'gradus train'.",
+                  "Example:\n  gradus predict price.model new_houses.csv --out prices.csv");
+  program.option("MODEL", model_path, "What 'gradus train' wrote", {.required = true})
+      .option("FILE", file, "A table with the columns that the model learned from", {.required = true})
+      .option("--out", out, "The CSV file to write; by default standard output")
+      .option("--probabilities", probabilities, "Add a column for each class's probability");
+  flags.add_format_to(program);
+
+  return program.run(argc, argv, [&] {
+    check_is_not_input(out, file);
+    check_is_not_input(out, model_path);
+    const auto model = train::TabularModel::load(model_path);
+    if (probabilities && model.preprocessing.task != train::Task::classification) {
+      fail("--probabilities: ", model_path, " predicts numbers, not classes");
+    }
+    const train::Prediction prediction = model.predict_file(file, flags.options());
+    for (const std::string& note : prediction.notes) fmt::print(stderr, "Note: {}\n", note);
+    const std::string csv = to_csv(prediction_table(model.preprocessing, prediction, probabilities));
+    out.empty() ? fmt::print("{}", csv) : save_text(csv, out);
+  });
+}
+
+const Subcommand predict_command("predict", "Apply a trained model to the rows of a table", predict_main);
+
+}  // namespace
+}  // namespace gradus::apps
