@@ -16,7 +16,7 @@ namespace gradus::kernel::HWY_NAMESPACE {
 template <class T>
 void add_channel_sums(double* sums, const T* g, const T* x, const T* mean, int64_t outer, int64_t channels,
                       int64_t inner) {
-  if (inner > 1) {
+  if (inner != 1) {
     for (int64_t row = 0; row < outer * channels; ++row) {
       const int64_t c = row % channels;
       const auto d = [=](auto at) { return at.load(x + row * inner) - mean[c]; };
@@ -56,8 +56,8 @@ void combine_channels(T* out, const T* g, const T* x, const T* k, int64_t outer,
                g != nullptr ? fma(at.load(g + row * length), factor(at, 3), value) : value);
     });
   };
-  for (int64_t row = 0; row < (inner > 1 ? outer * channels : outer); ++row) {
-    if (inner > 1) {
+  for (int64_t row = 0; row < (inner != 1 ? outer * channels : outer); ++row) {
+    if (inner != 1) {
       combine(row, inner, [=, c = row % channels](auto, int i) { return Vec<T>(k[i * channels + c]); });
     } else {
       combine(row, channels, [=](auto at, int i) { return at.load(k + i * channels); });

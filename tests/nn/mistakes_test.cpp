@@ -155,7 +155,7 @@ TEST(Misuse, AnyInputGivesFiniteNumbersOrAnError) {
   const nn::Sequential layers = one_of_each();
   Generator random(1);
   int accepted = 0;
-  for (int trial = 0; trial < 300; ++trial) {
+  for (int trial = 0; trial < 600; ++trial) {
     Shape shape;
     for (int64_t rank = random.below(6); rank > 0; --rank)
       shape.push_back(random.below(2) == 0 ? 3 : random.below(4));

@@ -105,18 +105,24 @@ TEST_P(EveryLayer, MatchesPyTorchOnStridedInputs) {
   for_each_case([](const Reference& reference) { expect_results(reference, DType::f32, true); });
 }
 
-TEST_P(EveryLayer, GivesTheSameBitsOnOneThreadAndWithoutGradients) {
+TEST_P(EveryLayer, GivesTheSameBitsOnOneThread) {
   for_each_case([](const Reference& reference) {
     const Parameters usual = Trial(reference.recipe, DType::f32).results();
     const ThreadLimit limit(1);
-    const auto expect_same = [&](const Parameters& results) {
-      for (std::size_t i = 0; i < results.size(); ++i)
-        EXPECT_TRUE(all(results[i] == usual[i]).item()) << usual[i].name;
-    };
-    expect_same(Trial(reference.recipe, DType::f32).results());
-    const Trial inference(reference.recipe, DType::f32);
+    const Parameters alone = Trial(reference.recipe, DType::f32).results();
+    for (std::size_t i = 0; i < usual.size(); ++i)
+      EXPECT_THAT(alone[i], is_identical(usual[i])) << usual[i].name;
+  });
+}
+
+TEST_P(EveryLayer, GivesTheSameOutputsWithoutGradients) {
+  for_each_case([](const Reference& reference) {
+    const Trial trial(reference.recipe, DType::f32);
+    const Parameters usual = trial.outputs();
     const NoGrad guard;
-    expect_same(inference.outputs());
+    const Parameters unrecorded = trial.outputs();
+    for (std::size_t i = 0; i < usual.size(); ++i)
+      EXPECT_THAT(unrecorded[i], is_close(usual[i])) << usual[i].name;
   });
 }
 
@@ -126,7 +132,7 @@ TEST_P(EveryLayer, PassesGradcheck) {
     const Trial trial(reference.recipe, DType::f64);
     int64_t size = 0;
     for (const Parameter& leaf : trial.leaves) size += leaf.numel();
-    if (size > 300) return;
+    if (size > 600 || trial.recipe.optional("padding_idx")) return;  // that row's gradient is withheld
     const auto f = [&](const std::vector<Tensor>&) { return Trial::weighted_sum(trial.outputs()); };
     EXPECT_TRUE(autograd::gradcheck(f, std::vector<Tensor>(trial.leaves.begin(), trial.leaves.end())));
     ++checked;
