@@ -4,8 +4,8 @@ import torch
 from torch import nn
 
 
-def mlp(*widths):
-    layers = [layer for pair in zip(widths, widths[1:]) for layer in (nn.Linear(*pair), nn.ReLU())]
+def mlp(*widths, activation=nn.ReLU):
+    layers = [layer for pair in zip(widths, widths[1:]) for layer in (nn.Linear(*pair), activation())]
     return nn.Sequential(*layers[:-1])
 
 

@@ -141,22 +141,44 @@ Plot race_of_fits(const Findings& findings, std::span<const Contender> contender
   return plot;
 }
 
-/// Every algorithm in the valley for the same number of steps.
-Figure race_of_paths(std::uint64_t seed) {
+/// Every algorithm in the valley for the same number of steps: one small plot each, and their losses.
+Figure add_valley_gallery(Report& report, std::uint64_t seed) {
   const Surface valley = surface_named("valley");
   std::vector<Path> paths;
+  Plot losses{.title = "In the valley", .x = {"step"}, .y = {.label = "loss", .log = true}, .height = 460};
   for (const Contender& contender : the_eight) {
     paths.push_back(descend(valley, contender.valley_optimizer, {30, contender.valley_noise, seed}));
-    paths.back().label = contender.label;
+    losses.series.push_back({.label = contender.label, .y = paths.back().loss});
   }
+
+  const Plot together = plot_paths(valley, paths);
+  std::vector<Plot> plots(paths.size(), together);
+  for (int i = 0; i < std::ssize(paths); ++i) {
+    plots[i].title = the_eight[i].label;
+    plots[i].series = {{.x = paths[i].x1, .y = paths[i].x2, .style = Style::path, .color = i}};
+    plots[i].x.label = plots[i].y.label = "";
+    plots[i].width = 380;
+    plots[i].height = 300;
+  }
+  plots.push_back(losses);
+  const std::vector<std::string> images = to_svg(plots);
+
+  std::vector<Figure> gallery;
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    const double noise = the_eight[i].valley_noise;
+    gallery.push_back({images[i], paths[i].label + (noise > 0 ? join(", noise ", noise) : "")});
+  }
+  report
+      .paragraph(
+          "Thirty steps each from (−5, −2) towards the minimum of the valley 0.1 x₁² + 2 x₂². AdaDelta needs "
+          "thousands.")
+      .gallery(gallery);
+
   const auto [best, worst] =
-      std::ranges::minmax_element(paths, {}, [](const Path& path) { return path.loss.back(); });
-  return {
-      to_svg(plot_paths(valley, paths)),
-      fmt::format("Thirty steps each from (−5, −2), with the settings of the chapters below. {} ends lowest, "
-                  "at {}, and {} "
-                  "highest, at {}.",
-                  best->label, rounded(best->loss.back(), 2), worst->label, rounded(worst->loss.back(), 2))};
+      std::ranges::minmax_element(losses.series, {}, [](const Series& s) { return s.y.back(); });
+  return {images.back(),
+          fmt::format("The heights of those paths. {} ends lowest, at {}, and {} highest, at {}.",
+                      best->label, rounded(best->y.back(), 3), worst->label, rounded(worst->y.back(), 3))};
 }
 
 void add_overview(Report& report, const Findings& findings, const Conditions& conditions) {
@@ -173,15 +195,16 @@ void add_overview(Report& report, const Findings& findings, const Conditions& co
                           fmt::format("{:.2f}", 1e3 * outcome.seconds)});
   }
   const Contender& best = *std::ranges::min_element(the_eight, {}, loss_of);
-  report.section("All eight")
-      .figures({race_of_paths(conditions.seed),
-                {to_svg(race_of_fits(findings, the_eight, "Airfoil regression", {.label = "epoch", .max = 10},
-                                     epochs)),
-                 fmt::format("The first ten epochs from the same weights. {} ends closest to the optimum, at "
-                             "{:.4f}. The rates are "
-                             "the tutorial's, not tuned: gradus compare makes the fair comparison.",
-                             best.label, loss_of(best))}});
-  report.table(table);
+  Plot fits = race_of_fits(findings, the_eight, "On the airfoil data", {.label = "epoch", .max = 10}, epochs);
+  fits.height = 460;
+  fits.levels.front().label = "optimum";
+  const std::string caption = fmt::format(
+      "The first ten epochs from the same weights. {} ends closest to the optimum, at {:.4f}. The rates are "
+      "the "
+      "tutorial's, untuned: 'gradus compare' makes the fair comparison.",
+      best.label, loss_of(best));
+  const Figure valley_losses = add_valley_gallery(report.section("All eight"), conditions.seed);
+  report.figures({valley_losses, {to_svg(fits), caption}}).table(table);
 }
 
 void add_batch_sizes(Report& report, const Findings& findings) {
@@ -201,9 +224,8 @@ void add_batch_sizes(Report& report, const Findings& findings) {
                         *gd.loss, gd.updates, *minibatch.loss, minibatch.updates, *sgd.loss, sgd.updates)},
            {to_svg(race_of_fits(findings, three, "By time", {.label = "seconds of training", .log = true},
                                 seconds)),
-            fmt::format("An update took {} µs on 1500 rows, {} µs on 10 and {} µs on one. Much of an "
-                        "update's cost is fixed, "
-                        "so small batches pay off only on larger data.",
+            fmt::format("An update took {} µs on 1500 rows, {} µs on 10 and {} µs on one: a few "
+                        "rows cost little more than one.",
                         microseconds_each(gd), microseconds_each(minibatch), microseconds_each(sgd))}});
 }
 

@@ -44,7 +44,7 @@ Plot plot_paths(const Surface& surface, const std::vector<Path>& paths) {
   };
   include(minimum);
   include({std::lerp(start.x1, minimum.x1, 1.25),
-           std::lerp(start.x2, minimum.x2, 1.5)});  // A little of the far side.
+           std::lerp(start.x2, minimum.x2, 1.9)});  // A little of the far side.
 
   Plot plot{.title = surface.name};
   for (const Path& path : paths) {

@@ -16,12 +16,16 @@ namespace gradus::apps {
 namespace {
 
 constexpr std::array palette{"2563eb", "ea580c", "059669", "dc2626", "7c3aed", "0891b2",
-                             "ca8a04", "db2777", "1e293b", "65a30d", "92400e", "60a5fa",
+                             "ca8a04", "1e293b", "db2777", "65a30d", "92400e", "60a5fa",
                              "f9a8d4", "115e59", "fdba74", "a78bfa", "6ee7b7", "881337"};
 
 constexpr std::string_view theme = R"(reset
 set border 3 linecolor '#94a3b8'
 set tics nomirror out scale 0.5,0 textcolor '#475569'
+set xtics offset 0,0.4
+set ytics offset 0.4,0
+set xlabel offset 0,0.8
+set ylabel offset 0.8,0
 set grid back linetype 1 linecolor '#e8edf3'
 set style fill solid noborder
 set key textcolor '#1e293b' Left reverse samplen 1.5 spacing 1.15
@@ -81,10 +85,10 @@ class Script {
     emit("{}", theme);
     if (plot.contours) add_contours(plot.contours);
     emit(
-        "set terminal svg size {},{} font 'Helvetica,Arial,sans-serif,13' noenhanced round background "
+        "set terminal svg size {},{} font 'sans-serif,14' noenhanced round background "
         "'white'\n",
         plot.width, plot.height);
-    emit("set output\nset title '{}' font ',15' textcolor '#0f172a'\n", stand_in(plot.title));
+    emit("set output\nset title '{}' font ',17' offset 0,-0.6 textcolor '#0f172a'\n", stand_in(plot.title));
     add_axis('x', plot.x, x_);
     add_axis('y', plot.y, y_);
     add_legend(plot);
@@ -166,11 +170,11 @@ class Script {
   /// Never over the data: a few entries go below the plot, and many beside it.
   void add_legend(const Plot& plot) {
     const auto entries = std::ranges::count_if(plot.series, [](const Series& s) { return !s.label.empty(); });
-    emit("set key {}\n", entries > 4 ? "outside right top" : "below");
+    emit("set key {}\n", entries > 4 ? "outside right top" : "below height 0.5");
   }
 
   void add_contours(const std::function<double(double, double)>& height) {
-    constexpr int side = 61, line_count = 14;
+    constexpr int side = 81, line_count = 14;
     std::vector<double> heights;
     emit("$grid << END\n");
     for (int row = 0; row < side; ++row) {

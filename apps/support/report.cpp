@@ -25,11 +25,21 @@ nav a:hover { background: #ffffff44 }
 .notice { border-color: #d97706; background: #fffbeb }
 .formulas { width: fit-content; max-width: 100%; margin: 1em 0; font: 1.15em/1.9 Cambria, 'Times New Roman', serif }
 .figures { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(420px, 100%), 1fr)); gap: 18px; margin: 18px 0 }
+.gallery { grid-template-columns: repeat(auto-fit, minmax(230px, 1fr)); gap: 12px }
+.gallery figure { padding: 4px 4px 10px; font-size: .85em; text-align: center }
 figure, .table { margin: 0; padding: 14px; border: 1px solid #e2e8f0; border-radius: 10px; background: white }
 figure { display: flex; flex-direction: column; break-inside: avoid }
 figure svg { width: 100%; height: auto; max-height: 520px; pointer-events: none }
 figcaption { flex: 1; margin: 6px 4px 0; color: #475569; font-size: .93em }
 figure code { margin-top: 10px; padding: 7px 10px; border-radius: 6px; background: #f1f5f9; font-size: .78em; user-select: all; overflow-wrap: anywhere }
+@media (min-width: 906px) {
+  figure:last-child:nth-child(odd):is(:has(code), :not(:only-child)) {
+    grid-column: 1 / -1; display: grid; grid-template-columns: 1fr 1fr; gap: 0 46px; align-items: center;
+    &:has(code) svg { grid-row: span 2 }
+    &:has(code) figcaption { align-self: end }
+    & code { align-self: start }
+  }
+}
 .table { width: fit-content; max-width: 100%; margin: 18px 0; overflow-x: auto }
 table { border-collapse: collapse; font-size: .93em; font-variant-numeric: tabular-nums }
 th, td { padding: 5px 14px; text-align: left }
@@ -81,8 +91,8 @@ Report& Report::table(const Table& table) {
   return *this;
 }
 
-Report& Report::figures(const std::vector<Figure>& figures) {
-  body_ += "<div class=\"figures\">\n";
+Report& Report::grid(const std::string& classes, const std::vector<Figure>& figures) {
+  body_ += "<div class=\"" + classes + "\">\n";
   for (const Figure& figure : figures) {
     body_ += "<figure>\n" + figure.svg;
     if (!figure.caption.empty()) element("figcaption", figure.caption);

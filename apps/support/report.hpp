@@ -29,12 +29,15 @@ class Report {
   Report& formulas(const std::vector<std::string>& html_lines);
   Report& table(const Table& table);
   /// Two to a row where the window allows; a lone one takes the whole width.
-  Report& figures(const std::vector<Figure>& figures);
+  Report& figures(const std::vector<Figure>& figures) { return grid("figures", figures); }
+  /// Small figures, four to a row.
+  Report& gallery(const std::vector<Figure>& figures) { return grid("figures gallery", figures); }
 
   [[nodiscard]] std::string html() const;
   void save(const std::string& path) const;
 
  private:
+  Report& grid(const std::string& classes, const std::vector<Figure>& figures);
   Report& element(const std::string& tag, const std::string& text, const std::string& attributes = {});
 
   std::string title_, introduction_, contents_, body_;

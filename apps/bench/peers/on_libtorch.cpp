@@ -1,6 +1,7 @@
 // The workloads on LibTorch. Its own optimizers are unfused, so this calls the fused Adam kernel directly.
 
 #include <ATen/ATen.h>
+#include <c10/core/GradMode.h>
 
 #include "shared.hpp"
 
@@ -70,7 +71,7 @@ class FusedAdam {
     for (Tensor& weight : weights_) weight.mutable_grad().reset();
   }
   void step() {
-    const at::NoGradGuard guard;
+    const c10::NoGradGuard guard;
     std::vector<Tensor> grads;
     for (const Tensor& weight : weights_) grads.push_back(weight.grad());
     ++*step_.data_ptr<float>();

@@ -24,7 +24,7 @@ build() {
 
 if [ "$action" = run ]; then
   unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE  # A peer's BLAS picks its own best kernels.
-  export TORCHINDUCTOR_CACHE_DIR=$environments/built/inductor
+  export TORCHINDUCTOR_CACHE_DIR=$environments/built/inductor PYTHONPATH=$here/..
   case $peer in
     pytorch | torch.compile) exec "$prefix/bin/python" "$here/on_pytorch.py" "$peer" "$@" ;;
     jax-*) exec "$prefix/bin/python" "$here/on_jax.py" "$peer" "$@" ;;
