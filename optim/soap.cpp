@@ -96,7 +96,7 @@ void update_rotated(Slot& slot, const SOAPOptions& o) {
   if (std::fmod(updates, static_cast<double>(o.precondition_frequency)) == 0) {
     const Tensor momentum = basis.out_of(m);
     basis.renew(updates == 0);
-    m.copy_(basis.into(momentum));
+    blend(m, basis.into(momentum), 0);
   }
 }
 
