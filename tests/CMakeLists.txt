@@ -14,7 +14,7 @@ foreach(folder IN LISTS folders)
   if(sources)
     add_executable(test_${folder} ${sources})
     target_link_libraries(test_${folder} PRIVATE test_support GTest::gtest_main)
-    gtest_discover_tests(test_${folder} DISCOVERY_MODE PRE_TEST)
+    gtest_discover_tests(test_${folder} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES LABELS ${folder})
   endif()
 endforeach()
 
