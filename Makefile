@@ -7,7 +7,10 @@ export CMAKE_GENERATOR ?= Ninja
 configure = cmake -S . -B $(BUILD) --log-level=WARNING -DCMAKE_UNITY_BUILD=ON $(CMAKE_FLAGS)
 compile = cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: run examples test data bench lint coverage test-aarch64 package
+# A Python with PyTorch and safetensors; `make bench ARGS=--install` makes this one.
+PYTHON ?= $(or $(GRADUS_PEERS),.cache/peers)/torch/bin/python
+
+.PHONY: run examples test data bench bench-wide bench-resources random-programs lint coverage test-aarch64 package
 
 run:  # the experiments and their report
 	@cmake/packages.sh build
@@ -36,6 +39,24 @@ bench:  # ARGS=--help lists the filters, and ARGS=--install gets the peers
 	$(configure) -DGRADUS_BUILD_TESTS=OFF
 	$(compile) --target bench
 	$(BUILD)/bin/bench $(ARGS)
+
+bench-wide:  # every op, layer, optimizer, reader and writer beside PyTorch; ARGS=--help lists the options
+	@cmake/packages.sh build
+	$(configure)
+	$(compile) --target time_programs
+	$(PYTHON) apps/bench/wide/wide.py $(BUILD)/bin/time_programs $(ARGS)
+
+bench-resources:  # latency, and the growth of time and memory
+	@cmake/packages.sh build
+	$(configure)
+	$(compile) --target bench_resources
+	$(BUILD)/bin/bench_resources $(ARGS)
+
+random-programs:  # 20,000 of them, against PyTorch
+	@cmake/packages.sh build test
+	$(configure) -DGRADUS_BUILD_TESTS=ON
+	$(compile) --target check_programs
+	$(PYTHON) tests/autograd/random_programs.py $(BUILD)/tests/autograd/check_programs $(ARGS)
 
 lint:
 	.ci/run format tidy

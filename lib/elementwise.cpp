@@ -154,7 +154,7 @@ CostedKernel real_formula(Formula formula) {
       return select(x * k.a > k.b, g, g * sigmoid(x * k.a));
     });
     default:                     return vectors<T>(1, [](V g, V x, Constants k) {  // clamp_gradient
-      return select((x >= k.a) & (x <= k.b), g, 0);
+      return select((x > k.a) & (x < k.b), g, 0);
     });
   }
   // clang-format on

@@ -145,7 +145,7 @@ Tensor clamp(const Tensor& x, std::optional<Scalar> min, std::optional<Scalar> m
   const Tensor y = compute("clamp", Formula::clamp, x.dtype(), {&x.array()}, bounds);
   return record("clamp", y, {x}, save(x), [bounds](const Context& c) {
     if (!is_grad_enabled()) return fused_gradient(c, Formula::clamp_gradient, c.saved(0), bounds);
-    return where((c.saved(0) >= bounds.a) & (c.saved(0) <= bounds.b), c.grad(), 0);
+    return where((c.saved(0) > bounds.a) & (c.saved(0) < bounds.b), c.grad(), 0);
   });
 }
 

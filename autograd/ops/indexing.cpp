@@ -52,8 +52,11 @@ Tensor recorded_gather(const char* op, const Tensor& x, int64_t dim, const Tenso
 }
 
 /// A vector of indices along `dim`, repeated across the other dimensions of `x`.
-Tensor index_for_slices(const Tensor& index, const Tensor& x, int64_t dim) {
+Tensor index_for_slices(const char* op, const Tensor& index, const Tensor& x, int64_t dim) {
   const Array flat = index.array().reshape({index.numel()});
+  if (x.numel() == 0) {  // no slice will be read, but the indices must still name one
+    gathered(op, empty({}).expand({x.shape()[dim]}), 0, Tensor(flat));
+  }
   Strides strides;
   for (int64_t i = 0; i < x.dim(); ++i) strides.push_back(i == dim ? flat.strides()[0] : 0);
   return Tensor(flat.view(x.shape().with(dim, index.numel()), strides));
@@ -102,7 +105,7 @@ Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index) {
     if (index.numel() != 1) fail("index_select: expected one index for shape [], got shape ", index.shape());
     return index_select(x.unsqueeze(0), 0, index).squeeze(0);
   }
-  return recorded_gather("index_select", x, dim, index_for_slices(index, x, dim));
+  return recorded_gather("index_select", x, dim, index_for_slices("index_select", index, x, dim));
 }
 
 Tensor embedding(const Tensor& indices, const Tensor& weight, const EmbeddingLookupOptions& options) {
@@ -115,7 +118,7 @@ Tensor embedding(const Tensor& indices, const Tensor& weight, const EmbeddingLoo
       fail("embedding: expected a padding_idx in [", -count, ", ", count, "), got ", *row);
     frozen = *row < 0 ? *row + count : *row;
   }
-  const Tensor index = index_for_slices(indices, weight, 0);
+  const Tensor index = index_for_slices("embedding", indices, weight, 0);
   const Tensor rows = gathered("embedding", weight, 0, index);
   const Tensor y(rows.array().reshape(indices.shape().inserted(indices.dim(), weight.size(1))));
   return record("embedding", y, {weight}, save(index), [frozen](const Context& c) {

@@ -25,6 +25,7 @@ Tensor abs(const Tensor& x) {
 }
 
 Tensor square(const Tensor& x) {
+  if (x.dtype() == DType::boolean) return x.to(DType::i64);
   return record("square", compute("square", Formula::multiply, x.dtype(), {&x.array(), &x.array()}), {x},
                 save(x), [](const Context& c) { return c.grad() * (2 * c.saved(0)); });
 }

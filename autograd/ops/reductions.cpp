@@ -61,7 +61,9 @@ Tensor extreme(const char* op, Fold kind, const Tensor& x, const Dims& dims, boo
   refuse_empty(op, x, r);
   const Tensor y = fold(kind, x, r.kept, r.result).to(x.dtype());
   return record(op, y, {x}, save(x, y), [kept = r.kept](const Context& c) {
-    const Tensor ties = (c.saved(0) == c.saved(1).reshape(kept)).to(c.grad().dtype());
+    const Tensor &values = c.saved(0), equal = values == c.saved(1).reshape(kept);
+    const Tensor ties =
+        (any(isnan(c.saved(1))).item() == 0 ? equal : equal | isnan(values)).to(values.dtype());
     return c.grad().reshape(kept) / sum_to_size(ties, kept) * ties;
   });
 }
@@ -107,8 +109,13 @@ Tensor mean(const Tensor& x, const Dims& dims, bool keepdim) {
 
 Tensor var(const Tensor& x, const Dims& dims, VarianceOptions options) {
   const Reduced r("var", x.shape(), dims, options.keepdim);
-  const Tensor squares = summed(square(x - mean(x, dims, true)), r.kept, r.result);
-  return squares / std::max(0.0, static_cast<double>(r.count) - options.correction);
+  if (!is_real(x.dtype())) return var(promote_to_real(x), dims, options);
+  const double divisor = std::max(0.0, static_cast<double>(r.count) - options.correction);
+  const Tensor values = x.detach(), deviations = values - mean(values, dims, true);
+  const Tensor y = summed(deviations.mul_(deviations), r.kept, r.result) / divisor;
+  return record("var", y, {x}, save(x), [dims, divisor, kept = r.kept](const Context& c) {
+    return (c.saved(0) - mean(c.saved(0), dims, true)) * (c.grad().reshape(kept) * (2 / divisor));
+  });
 }
 
 Tensor stddev(const Tensor& x, const Dims& dims, VarianceOptions options) {

@@ -7,7 +7,7 @@ environments=$(realpath -m "$1") peer=$2 action=$3
 shift 3
 
 case $peer in
-  pytorch | torch.compile | libtorch) name=torch package=pytorch-cpu specs=('pytorch-cpu>=2.14' numpy) ;;
+  pytorch | torch.compile | libtorch) name=torch package=pytorch-cpu specs=('pytorch-cpu>=2.14' numpy safetensors) ;;
   jax-*) name=jax package=jax specs=(jax 'jaxlib=*=cpu*' optax) ;;
   mlpack) name=mlpack package=mlpack specs=(mlpack ensmallen armadillo cereal) ;;
 esac

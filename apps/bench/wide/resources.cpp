@@ -1,0 +1,180 @@
+// Latency at batch 1 beside a training thread, and how time and memory grow.
+
+#include <gradus/apps/support/models.hpp>
+#include <gradus/apps/support/support.hpp>
+#include <gradus/gradus.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <functional>
+#include <thread>
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+namespace {
+
+using namespace gradus;
+
+thread_local int64_t heap_allocations = 0;
+
+double peak_megabytes() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss / 1024.0;
+}
+
+/// Runs `measure` in a process of its own, whose peak memory starts afresh.
+template <class Measure>
+auto in_new_process(const Measure& measure) {
+  using Result = decltype(measure());
+  void* shared = mmap(nullptr, sizeof(Result), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  const pid_t child = shared == MAP_FAILED ? -1 : fork();
+  if (child == 0) {
+    new (shared) Result(measure());
+    _exit(0);
+  }
+  int status = 0;
+  if (child < 0 || waitpid(child, &status, 0) < 0 || status != 0) fail("a measurement failed");
+  const Result result = *static_cast<Result*>(shared);
+  munmap(shared, sizeof(Result));
+  return result;
+}
+
+void train_step(nn::Module& net, optim::Optimizer& optimizer, const Tensor& x) {
+  optimizer.zero_grad();
+  mean(square(net(x))).backward();
+  optimizer.step();
+}
+
+struct Model {
+  const char* name;
+  std::function<std::unique_ptr<nn::Module>()> make;
+  std::function<Tensor(int64_t batch)> input;
+};
+
+template <class Net>
+std::unique_ptr<nn::Module> boxed(Net net) {
+  return std::make_unique<Net>(std::move(net));
+}
+
+const std::vector<Model> models = {
+    {"tiny_mlp", [] { return boxed(apps::mlp<nn::Tanh>({5, 64, 64, 1})); },
+     [](int64_t n) { return randn({n, 5}); }},
+    {"mlp", [] { return boxed(apps::mlp({784, 256, 128, 10})); }, [](int64_t n) { return randn({n, 784}); }},
+    {"cnn", [] { return boxed(apps::cnn()); }, [](int64_t n) { return randn({n, 1, 28, 28}); }},
+    {"lstm", [] { return boxed(apps::SequenceModel(32, 128, 10)); },
+     [](int64_t n) { return randn({n, 50, 32}); }},
+    {"gpt", [] { return boxed(apps::Gpt()); }, [](int64_t n) { return randint(65, {n, 64}); }}};
+
+/// The median and the 99.9th percentile in microseconds, and the heap allocations of all the timed calls.
+std::array<double, 3> latency(const Model& model, int calls) {
+  const std::jthread trainer([&model](const std::stop_token& stop) {
+    const ThreadLimit limit(1);
+    const auto net = model.make();
+    optim::Adam adam(net->parameters(), {.lr = 1e-4});
+    for (const Tensor x = model.input(12); !stop.stop_requested();) train_step(*net, adam, x);
+  });
+  const ThreadLimit limit(1);
+  const NoGrad inference;
+  const auto net = model.make();
+  net->eval();
+  const Tensor x = model.input(1);
+  std::vector<double> times(calls);
+  for (int i = 0; i < 100; ++i) (*net)(x);
+  const int64_t before = heap_allocations;
+  for (double& time : times) {
+    const double start = apps::seconds_now();
+    (*net)(x);
+    time = (apps::seconds_now() - start) * 1e6;
+  }
+  std::sort(times.begin(), times.end());
+  return {times[calls / 2], times[calls - 1 - calls / 1000], static_cast<double>(heap_allocations - before)};
+}
+
+/// The peak memory after each third of a run whose batch size keeps changing.
+std::array<double, 3> memory_over_changing_batches(const Model& model, int steps) {
+  const double before = peak_megabytes();
+  const auto net = model.make();
+  optim::Adam adam(net->parameters(), {.lr = 1e-4});
+  std::array<double, 3> peaks{};
+  for (double& peak : peaks) {
+    for (int step = 0; step < steps / 3; ++step)
+      train_step(*net, adam, model.input(1 + default_generator().below(24)));
+    peak = peak_megabytes() - before;
+  }
+  return peaks;
+}
+
+/// The milliseconds of a GPT's training step, and the megabytes that training adds.
+std::array<double, 2> gpt_cost(int64_t batch, const apps::GptOptions& size) {
+  const double before = peak_megabytes();
+  apps::Gpt net(size);
+  optim::Adam adam(net.parameters());
+  const Tensor x = randint(size.vocabulary, {batch, size.context});
+  std::array<double, 5> times{};
+  for (double& time : times) {
+    const double start = apps::seconds_now();
+    train_step(net, adam, x);
+    time = (apps::seconds_now() - start) * 1e3;
+  }
+  std::sort(times.begin(), times.end());
+  return {times[2], peak_megabytes() - before};
+}
+
+template <std::size_t N>
+std::vector<std::string> row(const std::string& name, const std::array<double, N>& values) {
+  std::vector<std::string> cells = {name};
+  for (const double value : values) cells.push_back(fmt::format("{:.1f}", value));
+  return cells;
+}
+
+void measure(int calls, int steps) {
+  apps::Table latencies{{"batch 1, beside training", "median us", "99.9% us", "heap allocations"}};
+  apps::Table memory{{"batches of 1 to 24", "MB after 1/3", "after 2/3", "at the end"}};
+  for (const Model& model : models) {
+    latencies.rows.push_back(row(model.name, in_new_process([&] { return latency(model, calls); })));
+    memory.rows.push_back(
+        row(model.name, in_new_process([&] { return memory_over_changing_batches(model, steps); })));
+  }
+  apps::Table growth{{"gpt", "ms a step", "MB", "times the time", "times the memory"}};
+  const auto base = in_new_process([] { return gpt_cost(12, {}); });
+  const auto add = [&](const char* name, std::array<double, 2> cost) {
+    growth.rows.push_back(row(name, std::array{cost[0], cost[1], cost[0] / base[0], cost[1] / base[1]}));
+  };
+  add("batch 12, 4 blocks, context 64", base);
+  add("ten times the batch", in_new_process([] { return gpt_cost(120, {}); }));
+  add("ten times the depth", in_new_process([] { return gpt_cost(12, {.blocks = 40}); }));
+  add("ten times the context", in_new_process([] { return gpt_cost(12, {.context = 640}); }));
+  fmt::print("{}\n{}\n{}", to_string(latencies), to_string(memory), to_string(growth));
+}
+
+void* counted(std::size_t bytes, std::size_t alignment) {
+  ++heap_allocations;
+  void* block = std::aligned_alloc(alignment, (bytes / alignment + 1) * alignment);
+  return block != nullptr ? block : throw std::bad_alloc();
+}
+
+}  // namespace
+
+void* operator new(std::size_t bytes) { return counted(bytes, alignof(std::max_align_t)); }
+void* operator new(std::size_t bytes, std::align_val_t alignment) {
+  return counted(bytes, static_cast<std::size_t>(alignment));
+}
+[[gnu::noinline]] void operator delete(void* block) noexcept { std::free(block); }
+[[gnu::noinline]] void operator delete(void* block, std::size_t /*bytes*/) noexcept { std::free(block); }
+[[gnu::noinline]] void operator delete(void* block, std::align_val_t /*alignment*/) noexcept {
+  std::free(block);
+}
+
+int main(int argc, char** argv) {
+  int calls = 5000, steps = 300;
+  apps::Program program("Measures inference latency beside a training thread, and how time and memory grow.");
+  program.option("--calls", calls, "Timed calls of each model", {.min = 1});
+  program.option("--steps", steps, "Training steps with changing batch sizes", {.min = 3});
+  return program.run(argc, argv, [&] { measure(calls, steps); });
+}

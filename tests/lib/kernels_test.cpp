@@ -1,0 +1,128 @@
+// The tiled and vectorized kernels against naive loops, at sizes that cross their blocks.
+
+#include <gradus/tests/support/properties.hpp>
+#include <gradus/tests/support/tensors.hpp>
+
+namespace gradus::test {
+namespace {
+
+/// For a running sum of `terms` products of standard normal numbers: its rounding errors are those of a total
+/// near sqrt(terms), and add up like a random walk.
+Tolerance sum_tolerance(DType type, int64_t terms) {
+  return {.atol = (type == DType::f32 ? 0x1p-23 : 0x1p-51) * (100 + terms)};
+}
+
+/// Row `row` of a b.
+std::vector<double> naive_product_row(const Tensor& a, const std::vector<double>& b, int64_t row,
+                                      int64_t cols) {
+  std::vector<double> result(cols);
+  const double* factor = b.data();
+  for (const double x : a[row].to_vector<double>()) {
+    for (double& total : result) total += x * *factor++;
+  }
+  return result;
+}
+
+std::string check_product(int64_t rows, int64_t depth, int64_t cols, const Tensor& a, const Tensor& b) {
+  const Tensor c = matmul(a, b);
+  const std::vector<double> right = b.to_vector<double>();
+  for (int64_t row = rows - 1; row >= 0; row -= 1 + rows * depth * cols / 300'000) {
+    const std::string found =
+        difference(c[row], naive_product_row(a, right, row, cols), sum_tolerance(c.dtype(), depth));
+    if (!found.empty()) return join("row ", row, " of ", a.shape(), " times ", b.shape(), ' ', found);
+  }
+  return {};
+}
+
+TEST(Kernels, ProductsInEveryLayout) {
+  check_property(200, [] {
+    const auto size = [] { return between(0, std::array{3, 20, 70, 300}[between(0, 3)]); };
+    const int64_t rows = size(), depth = size(), cols = size();
+    const DType type = any_real_type();
+    const Tensor a = any_layout(randn({rows, depth}, type)), b = any_layout(randn({depth, cols}, type));
+    RC_ASSERT(check_product(rows, depth, cols, a, b) == "");
+  });
+}
+
+TEST(Kernels, LargeProducts) {
+  manual_seed(0);
+  for (const auto [rows, depth, cols] :
+       {std::array{1031, 1029, 1027}, {3, 5001, 130}, {4099, 17, 5}, {1, 700, 901}}) {
+    EXPECT_EQ(check_product(rows, depth, cols, randn({rows, depth}), randn({cols, depth}).transpose(0, 1)),
+              "");
+    EXPECT_EQ(check_product(rows, depth, cols, randn({depth, rows}).transpose(0, 1), randn({depth, cols})),
+              "");
+  }
+}
+
+/// Convolution from its definition, in slices and sums of doubles, so that autograd gives its gradients too.
+Tensor naive_convolution(const Tensor& x, const Tensor& weight, const ConvolutionOptions<Size2>& o) {
+  const Tensor padded = pad(x, {o.padding.w, o.padding.w, o.padding.h, o.padding.h});
+  const int64_t height = weight.size(2), width = weight.size(3);
+  Tensor total = zeros({}, x.dtype());
+  for (int64_t i = 0; i < height; ++i) {
+    for (int64_t j = 0; j < width; ++j) {
+      const Tensor seen =
+          padded.slice(2, i * o.dilation.h, padded.size(2) - (height - 1 - i) * o.dilation.h, o.stride.h)
+              .slice(3, j * o.dilation.w, padded.size(3) - (width - 1 - j) * o.dilation.w, o.stride.w);
+      const Tensor taps = weight.select(3, j).select(2, i).reshape({o.groups, -1, weight.size(1), 1, 1});
+      total = total + sum(seen.reshape({x.size(0), o.groups, 1, -1, seen.size(2), seen.size(3)}) * taps, 3);
+    }
+  }
+  return total.flatten(1, 2);
+}
+
+TEST(Kernels, ConvolutionsAndTheirGradients) {
+  check_property(50, [] {
+    const auto pair = [](int64_t least, int64_t most) {
+      return Size2{between(least, most), between(least, most)};
+    };
+    const ConvolutionOptions<Size2> options{pair(1, 3), pair(0, 2), pair(1, 2), between(1, 3)};
+    const int64_t channels = between(0, 1) == 0 ? 1 : between(1, 19),
+                  filters = between(0, 2) == 0 ? 1 : between(1, 35);
+    const Size2 kernel = pair(1, 3), image = pair(5, 17);
+    const DType type = any_real_type();
+    const Tensor x = any_layout(randn({between(1, 3), channels * options.groups, image.h, image.w}, type))
+                         .requires_grad_();
+    const Tensor weight =
+        randn({filters * options.groups, channels, kernel.h, kernel.w}, type).requires_grad_();
+    const Tensor ours = conv2d(x, weight, {}, options);
+    const Tensor naive = naive_convolution(x.to(DType::f64), weight.to(DType::f64), options).to(type);
+    const Tolerance tolerance = sum_tolerance(type, 1000);
+    RC_ASSERT(difference(ours, naive, tolerance) == "");
+    const autograd::GradOptions weighted{.grad_output = any_layout(randn_like(ours))};
+    const auto found = autograd::grad(ours, {x, weight}, weighted),
+               expected = autograd::grad(naive, {x, weight}, weighted);
+    RC_ASSERT(difference(found[0], expected[0], tolerance) == "");
+    RC_ASSERT(difference(found[1], expected[1], tolerance) == "");
+  });
+}
+
+TEST(Kernels, ReductionsOverAnyDimensions) {
+  check_property(150, [] {
+    const Shape shape = std::array{any_shape(1, 4, 1, 9), any_shape(2, 2, 1, 200),
+                                   Shape(between(1, 20'000), between(1, 2))}[between(0, 2)];
+    const Tensor x = any_layout((randn(shape) * 3).to(static_cast<DType>(between(0, 2))));
+    Dims dims{between(0, x.dim() - 1)};
+    if (const int64_t other = between(0, x.dim() - 1); other != dims[0]) dims.push_back(other);
+    Shape kept = shape;
+    for (const int64_t dim : dims) kept[dim] = 1;
+
+    const auto places = arange(kept.numel()).reshape(kept).expand(shape).to_vector<int64_t>();
+    const auto positions = cumsum(ones(shape, DType::i64), dims[0]).to_vector<double>(),
+               values = x.to_vector<double>();
+    std::vector<double> sums(kept.numel()), largest(kept.numel(), -INFINITY), first_largest(kept.numel());
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      sums[places[i]] += values[i];
+      if (values[i] > largest[places[i]]) first_largest[places[i]] = positions[i] - 1;
+      largest[places[i]] = std::max(largest[places[i]], values[i]);
+    }
+    RC_ASSERT(difference(sum(x, dims), sums, sum_tolerance(x.dtype(), x.numel() / kept.numel())) == "");
+    RC_ASSERT(difference(amax(x, dims), largest, exactly) == "");
+    RC_ASSERT(difference(-amin(-x, dims), largest, exactly) == "");
+    if (dims.size() == 1) RC_ASSERT(difference(argmax(x, dims[0]), first_largest) == "");
+  });
+}
+
+}  // namespace
+}  // namespace gradus::test
