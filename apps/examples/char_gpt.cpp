@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include <gradus/apps/support/models.hpp>
+#include <gradus/apps/support/ranks.hpp>
 #include <gradus/apps/support/support.hpp>
 #include <gradus/apps/support/training.hpp>
 
@@ -65,7 +66,7 @@ int main(int argc, char** argv) {
       .option("--seed", seed, "Decides the first weights, the batches and the sample")
       .option("--out", out, "The folder for the weights and the plot");
 
-  return program.run(argc, argv, [&] {
+  const auto work = [&] {
     manual_seed(seed);
     const auto [vocabulary, tokens] =
         data::read_text(file.empty() ? data::require_data_set("tinyshakespeare.txt") : file);
@@ -88,18 +89,20 @@ int main(int argc, char** argv) {
     const auto optimizer = optim::make(spec.value_or(recipes.at(recipe).optimizer), gpt.parameters());
     const int64_t total = steps.value_or(recipes.at(recipe).steps);
     optim::LambdaLR schedule(*optimizer, [&](int64_t step) { return warm_up_and_decay(step, total); });
-    const train::History history =
-        apps::fit_with_progress(gpt, *optimizer, loader, apps::next_token_loss,
-                                {.steps = total,
-                                 .validation = &validation,
-                                 .record_every = validate_every,
-                                 .schedule = &schedule,
-                                 .clip_norm = 1,
-                                 .checkpoint = checkpoint,
-                                 .resume = !checkpoint.empty(),
-                                 .on_record = [&](const train::Record& record, train::Progress& now) {
-                                   now.stop |= record.validation_loss <= target;
-                                 }});
+    distributed::DataParallel ranks(gpt);  // Under mpirun, each rank takes a share of every batch.
+    const train::History history = apps::fit_with_progress(
+        gpt, *optimizer, loader, apps::next_token_loss,
+        {.steps = total,
+         .validation = &validation,
+         .record_every = validate_every,
+         .schedule = &schedule,
+         .clip_norm = 1,
+         .checkpoint = checkpoint,
+         .resume = !checkpoint.empty(),
+         .on_record = [&](const train::Record& record,
+                          train::Progress& now) { now.stop |= record.validation_loss <= target; },
+         .replicas = &ranks});
+    if (ranks.rank() > 0) return;
 
     const std::string stem = out + "/char_gpt";
     save_safetensors(gpt.state_dict(), stem + ".safetensors", {{"vocabulary", vocabulary.characters()}});
@@ -108,5 +111,6 @@ int main(int argc, char** argv) {
         apps::learning_curve(join("A character-level GPT with ", optimizer->name()), history, "step"),
         stem + ".svg");
     std::cout << "Wrote " << stem << ".safetensors and " << stem << ".svg\n";
-  });
+  };
+  return program.run(argc, argv, [&] { distributed::run(work); });
 }

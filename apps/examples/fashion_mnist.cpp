@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include <gradus/apps/support/models.hpp>
+#include <gradus/apps/support/ranks.hpp>
 #include <gradus/apps/support/support.hpp>
 #include <gradus/apps/support/training.hpp>
 
@@ -25,7 +26,7 @@ int main(int argc, char** argv) {
       .option("--seed", seed, "Decides the first weights and the order of the images")
       .option("--out", out, "The folder for the weights and the plot");
 
-  return program.run(argc, argv, [&] {
+  const auto work = [&] {
     manual_seed(seed);
     nn::Sequential net =
         model == "cnn" ? apps::cnn() : nn::Sequential(nn::Flatten(), apps::mlp({784, 256, 128, 10}));
@@ -38,13 +39,16 @@ int main(int argc, char** argv) {
 
     const int64_t passes = epochs.value_or(model == "cnn" ? 5 : 10);
     optim::CosineAnnealingLR schedule(*optimizer, passes * loader.size());
+    distributed::DataParallel ranks(net);  // Under mpirun, each rank takes a share of every batch.
     const train::History history = apps::fit_with_progress(net, *optimizer, loader, nn::CrossEntropyLoss(),
                                                            {.epochs = passes,
                                                             .validation = &test,
                                                             .metrics = {{"accuracy", train::accuracy}},
                                                             .schedule = &schedule,
                                                             .checkpoint = checkpoint,
-                                                            .resume = !checkpoint.empty()});
+                                                            .resume = !checkpoint.empty(),
+                                                            .replicas = &ranks});
+    if (ranks.rank() > 0) return;
 
     const std::string accuracy = apps::rounded(100 * history.column("accuracy").back()) + "%";
     const std::string stem = out + "/fashion_mnist_" + model;
@@ -54,5 +58,6 @@ int main(int argc, char** argv) {
         apps::learning_curve("Fashion-MNIST, " + model + ": " + accuracy + " right", history, "epoch"),
         stem + ".svg");
     std::cout << "Wrote " << stem << ".safetensors and " << stem << ".svg\n";
-  });
+  };
+  return program.run(argc, argv, [&] { distributed::run(work); });
 }

@@ -1,0 +1,125 @@
+#include <gradus/apps/command/compare/findings.hpp>
+#include <gradus/apps/command/subcommand.hpp>
+#include <gradus/apps/command/table_options.hpp>
+#include <gradus/apps/experiments/airfoil_data.hpp>
+#include <gradus/apps/support/support.hpp>
+
+#include <fmt/format.h>
+
+namespace gradus::apps {
+namespace {
+
+struct CompareRequest {
+  std::optional<std::string> file{};
+  std::vector<std::string> targets{}, optimizers{};
+  std::optional<std::string> task{};
+  std::string out = "out/compare";
+  compare::Plan plan{};
+  TableFlags table{};
+};
+
+/// Commas part optimizers as well as options: "adam,sgd:momentum=0.9,nesterov=true,lion" names three.
+std::vector<std::string> specs_in(const std::vector<std::string>& words) {
+  std::vector<std::string> specs;
+  for (const std::string& piece : detail::split_at_commas(words)) {
+    const bool is_option =
+        piece.find('=') < piece.find(':') && !specs.empty() && specs.back().find(':') != std::string::npos;
+    if (is_option) {
+      specs.back() += ',' + piece;
+    } else {
+      specs.push_back(piece);
+    }
+  }
+  for (const std::string& spec : specs)
+    static_cast<void>(optim::parse_spec(spec));  // Refused before a long read.
+  return specs;
+}
+
+/// All but a second name for SGD, and Newton's method, for which a network is too large.
+std::vector<std::string> usual_specs() {
+  std::vector<std::string> specs;
+  for (const optim::Entry& entry : optim::catalogue()) {
+    if (entry.name != "minibatch" && entry.name != "newton") specs.push_back(entry.name);
+  }
+  return specs;
+}
+
+train::TabularData stand_in_rows(const train::TabularOptions& options) {
+  const Airfoil airfoil = airfoil_stand_in();
+  data::Table table{{}, cat({airfoil.features, airfoil.labels}, 1).to(DType::f32)};
+  for (int64_t column = 0; column < table.values.size(1); ++column)
+    table.columns.push_back({join(column + 1), column});
+  auto rows = train::TabularData::from(std::move(table), options);
+  rows.notes.emplace_back(
+      "The airfoil file was not found, so this used a stand-in: generated rows with the real rows' means and "
+      "covariance. "
+      "They are linear but for noise, so they hardly tell optimizers apart. 'make data' gets the real rows.");
+  return rows;
+}
+
+void compare_on_table(CompareRequest request) {
+  if (request.plan.budget.hidden == std::vector<int64_t>{0}) request.plan.budget.hidden.clear();
+  const std::vector<std::string> specs =
+      request.optimizers.empty() ? usual_specs() : specs_in(request.optimizers);
+  const std::string summary_path = request.out + "/summary.csv", runs_path = request.out + "/runs.csv",
+                    report_path = request.out + "/report.html";
+  const auto file = request.file ? request.file : data::find_data_set("airfoil_self_noise.dat");
+  for (const std::string& output : {summary_path, runs_path, report_path}) {
+    if (file) check_is_not_input(output, *file);
+  }
+  train::TabularOptions learning{.targets = request.targets};
+  if (request.task)
+    learning.task = request.task == "regression" ? train::Task::regression : train::Task::classification;
+  const train::TabularData rows =
+      file ? train::TabularData::read(*file, learning, request.table.options()) : stand_in_rows(learning);
+  const compare::Problem problem(rows, request.plan.seed);
+  make_folder(request.out);
+  for (const std::string& note : rows.notes) fmt::print("Note: {}\n", note);
+  fmt::print("{}\n", compare::task_text(problem));
+  std::fflush(stdout);
+
+  const compare::Study study = compare::run_study(problem, specs, request.plan);
+  const Table summary = compare::summary_table(problem, study);
+  fmt::print("\n{}\n{}\n", to_string(summary), compare::method_text(problem, study));
+  for (const std::string& line : compare::caveats(study)) fmt::print("{}\n", line);
+  save_text(to_csv(summary), summary_path);
+  save_text(to_csv(compare::runs_table(study)), runs_path);
+  const std::string source =
+      request.file ? request.file->substr(request.file->rfind('/') + 1) : "the airfoil data";
+  compare::build_report(source, rows.notes, problem, study).save(report_path);
+  fmt::print("\nWrote {}, with summary.csv and runs.csv beside it.\n", report_path);
+}
+
+int compare_main(int argc, char** argv) {
+  CompareRequest request;
+  compare::Plan& plan = request.plan;
+  Program program(
+      "Finds which optimizer, at which rate, trains a network best on a table. Each gets the same tuning.",
+      "Examples:\n  gradus compare\n  gradus compare houses.csv --target price --optimizers "
+      "adam,muon,sgd:momentum=0.9");
+  program.option("FILE", request.file, "A table: CSV, TSV or the like; by default the airfoil data")
+      .option("--target", request.targets,
+              "The columns to predict, by name or by number from 1; by default the last")
+      .option("--task", request.task, "By default, text and a few whole numbers are classified",
+              {.choices = {"regression", "classification"}})
+      .option("--optimizers", request.optimizers,
+              "Names, with any options; one with an lr is not tuned. By default, nearly all")
+      .option("--hidden", plan.budget.hidden, "Widths of the hidden layers; 0 for a linear model",
+              {.min = 0, .max = 100'000})
+      .option("--steps", plan.budget.steps, "Steps in each run", {.min = 1, .max = 1e9})
+      .option("--batch-size", plan.budget.batch_size, "Rows in a step", {.min = 1, .max = 1e9})
+      .option("--rates", plan.rates, "How many learning rates each optimizer tries, half a decade apart",
+              {.min = 1, .max = 41})
+      .option("--seeds", plan.seeds, "How many times the best rate is run again", {.min = 1, .max = 1000})
+      .option("--seed", plan.seed, "Decides the split and the runs' seeds")
+      .option("--target-loss", plan.target_loss,
+              "The validation loss to count steps to; by default, one that most reach", {.min = 0})
+      .option("--out", request.out, "The folder to write to");
+  request.table.add_to(program);
+  return program.run(argc, argv, [&] { compare_on_table(request); });
+}
+
+const Subcommand compare_command("compare", "Find the best optimizer and rate for a table", compare_main);
+
+}  // namespace
+}  // namespace gradus::apps
