@@ -129,7 +129,7 @@ apps::Table verdicts(const std::vector<Result>& results, double peak) {
     const double share = result.workload.flops / gradus.seconds / peak;
     table.rows.push_back({result.workload.name, rival != nullptr ? rival->system : "",
                           result.speedup_text(rival), result.speedup_text(result.of("pytorch")),
-                          share > 0 ? fmt::format("{:.0f}%", 100 * share) : "", rounded(gradus.allocations)});
+                          share > 0 ? rounded(100 * share, 2) + "%" : "", rounded(gradus.allocations)});
   }
   return table;
 }

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include <gradus/apps/support/process.hpp>
+#include <gradus/apps/support/progress.hpp>
 #include <gradus/lib/error.hpp>
 
 namespace gradus::bench {
@@ -50,10 +51,15 @@ class Contestant {
   void pause() const { process_.signal(SIGSTOP); }
 
   void take_turn(double seconds) {
+    if (is_far_too_slow_) return;
     process_.signal(SIGCONT);
-    if (rounds_.empty()) time_steps(1);
+    if (rounds_.empty()) {
+      const double started = apps::seconds_now();
+      time_steps(1);
+      is_far_too_slow_ = apps::seconds_now() - started > 3;
+    }
     if (timing_.seconds < seconds / 20) time_steps(seconds / 10 / timing_.seconds);  // Warms the caches.
-    time_steps(seconds / timing_.seconds);
+    if (!is_far_too_slow_) time_steps(seconds / timing_.seconds);
     rounds_.push_back(timing_.seconds);
     pause();
   }
@@ -82,6 +88,7 @@ class Contestant {
   Timing timing_;
   double first_loss_ = 0, later_loss_ = 0;
   std::vector<double> rounds_;
+  bool is_far_too_slow_ = false;  // Its shortest possible turn takes seconds, so it gets only one.
 };
 
 }  // namespace

@@ -170,7 +170,7 @@ class Script {
   /// Never over the data: a few entries go below the plot, and many beside it.
   void add_legend(const Plot& plot) {
     const auto entries = std::ranges::count_if(plot.series, [](const Series& s) { return !s.label.empty(); });
-    emit("set key {}\n", entries > 4 ? "outside right top" : "below height 0.5");
+    emit("set key {}\n", entries > 4 ? "outside right top" : "below height 1");
   }
 
   void add_contours(const std::function<double(double, double)>& height) {

@@ -17,7 +17,7 @@ using namespace ops;
 
 namespace {
 
-constexpr const char* op = "scaled_dot_product_attention";
+constexpr const char* attention_name = "scaled_dot_product_attention";
 
 struct Settings {
   double scale;
@@ -68,9 +68,9 @@ void attention_backward(const Context& c, const Settings& settings) {
 Tensor additive_mask(const Tensor& mask, const Tensor& query, const Shape& scores) {
   if (!mask.defined()) return mask;
   if (!broadcasts_to(mask.shape(), scores))
-    fail(op, ": a mask of shape ", mask.shape(), " doesn't broadcast to ", scores);
+    fail(attention_name, ": a mask of shape ", mask.shape(), " doesn't broadcast to ", scores);
   if (mask.dtype() == DType::boolean) return where(mask, zeros({}, query.dtype()), -INFINITY);
-  real_dtype(op, {query, mask});
+  real_dtype(attention_name, {query, mask});
   return mask;
 }
 
@@ -78,17 +78,17 @@ Tensor additive_mask(const Tensor& mask, const Tensor& query, const Shape& score
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const AttentionOptions& options) {
-  const DType dtype = real_dtype(op, {query, key, value});
+  const DType dtype = real_dtype(attention_name, {query, key, value});
   if (std::min({query.dim(), key.dim(), value.dim()}) < 2 || query.size(-1) != key.size(-1) ||
       key.size(-2) != value.size(-2)) {
-    fail(op, ": expected query [..., L, E], key [..., S, E] and value [..., S, V], got ", query.shape(), ", ",
-         key.shape(), " and ", value.shape());
+    fail(attention_name, ": expected query [..., L, E], key [..., S, E] and value [..., S, V], got ",
+         query.shape(), ", ", key.shape(), " and ", value.shape());
   }
   if (!(options.dropout_p >= 0 && options.dropout_p <= 1))
-    fail(op, ": dropout_p must be in [0, 1], got ", options.dropout_p);
+    fail(attention_name, ": dropout_p must be in [0, 1], got ", options.dropout_p);
   const auto leading = [](const Tensor& x) { return x.shape().sub(0, x.dim() - 2); };
-  const Shape heads =
-      broadcast_shapes(op, broadcast_shapes(op, leading(query), leading(key)), leading(value));
+  const Shape heads = broadcast_shapes(
+      attention_name, broadcast_shapes(attention_name, leading(query), leading(key)), leading(value));
   const auto of_heads = [&](int64_t rows, int64_t cols) {
     return heads.inserted(heads.size(), rows).inserted(heads.size() + 1, cols);
   };
@@ -105,7 +105,7 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
   if (options.dropout_p > 0) settings.generator.manual_seed(default_generator().next());
   const Tensor out = empty_heads(of_heads(q.size(-2), v.size(-1)), dtype);
   kernel::attend(for_kernel(q, k, v, mask, settings), out.array());
-  return record(op, out, {q, k, v}, save(q, k, v, mask),
+  return record(attention_name, out, {q, k, v}, save(q, k, v, mask),
                 [settings](const Context& c) { attention_backward(c, settings); });
 }
 

@@ -111,7 +111,7 @@ TEST(Reference, AveragedWeightsFollowPyTorch) {
 TEST(Reference, LBFGSSolvesRosenbrockAsPyTorchDoes) {
   for (const auto& [index, path] : recorded_under("rosenbrock ")) {
     int64_t evaluations = 0;
-    const auto solve = [&, &path = path](int64_t max_iter) {
+    const auto solve = [&](int64_t max_iter) {
       Tensor x = path[0].clone().requires_grad_();
       evaluations = 0;
       optim::LBFGS({x}, {.max_iter = max_iter, .max_eval = 10000}).step([&] {

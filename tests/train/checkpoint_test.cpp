@@ -140,7 +140,9 @@ TEST_F(Checkpoints, SurviveAHundredKillsAtRandomMoments) {
   for (int kills = 0; kills < 100; ++kills) {
     const pid_t child = fork();
     ASSERT_GE(child, 0);
-    for (int number = 1; child == 0; ++number) save(number);
+    if (child == 0) {
+      for (int number = 1;; ++number) save(number);
+    }
     usleep(random.below(20000));
     kill(child, SIGKILL);
     int status = 0;

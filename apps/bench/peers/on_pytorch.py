@@ -3,6 +3,7 @@
 import sys
 
 import torch
+import torch._dynamo  # The first optimizer would import it, which is no memory of the workload.
 import torch.nn.functional as F
 from torch import nn
 
