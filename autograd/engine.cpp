@@ -152,36 +152,47 @@ class Pass {
 
   // A depth-first search with no recursion, which lists each wanted node after all of its inputs.
   void sort_from(int32_t current) {
-    entries_[current].first_receiver = 0;
-    receivers_.resize(entries_[current].node->inputs.size(), -1);
+    open(current, -1);
     while (current >= 0) {
-      Entry& entry = entries_[current];
-      const std::span<Ref<Node>> inputs = entry.node->inputs;
-      if (entry.next_input == std::ssize(inputs) || entry.node->depth <= shallowest_target_) {
-        finish(current);
-        current = entry.parent;
-        continue;
+      const int32_t deeper = next_to_open(current);
+      if (deeper >= 0) {
+        open(deeper, std::exchange(current, deeper));
+      } else {
+        finish(std::exchange(current, entries_[current].parent));
       }
-      const int32_t place = entry.first_receiver + entry.next_input;
-      Node* input = inputs[entry.next_input++].get();
-      if (input == nullptr) continue;
-      const int32_t next = receivers_[place] = entry_of(*input);
-      if (entries_[next].first_receiver >= 0) continue;
-      entries_[next].first_receiver = static_cast<int32_t>(receivers_.size());
-      entries_[next].parent = std::exchange(current, next);
-      for (std::size_t i = 0; i < input->inputs.size(); ++i) receivers_.push_back(-1);
     }
+  }
+
+  void open(int32_t index, int32_t parent) {
+    Entry& entry = entries_[index];
+    entry.first_receiver = static_cast<int32_t>(receivers_.size());
+    entry.parent = parent;
+    for (std::size_t i = 0; i < entry.node->inputs.size(); ++i) receivers_.push_back(-1);
+  }
+
+  // Goes on through a node's inputs, up to one that has not been seen. -1 after the last.
+  int32_t next_to_open(int32_t index) {
+    const Node& node = *entries_[index].node;
+    if (node.depth <= shallowest_target_) return -1;
+    for (int32_t i = entries_[index].next_input; i < std::ssize(node.inputs); ++i) {
+      if (!node.inputs[i]) continue;
+      const int32_t input = entry_of(*node.inputs[i]);
+      receivers_[entries_[index].first_receiver + i] = input;
+      entries_[index].next_input = i + 1;
+      if (entries_[input].first_receiver < 0) return input;
+    }
+    return -1;
   }
 
   void finish(int32_t index) {
     Entry& entry = entries_[index];
-    const auto is_wanted = [this](const Entry& e) { return !has_targets_ || e.is_target || e.runs; };
-    for (int32_t i = 0; i < entry.next_input; ++i) {
+    entry.runs = !has_targets_ && !entry.node->is_leaf();
+    for (int32_t i = 0; has_targets_ && i < entry.next_input; ++i) {
       int32_t& receiver = receivers_[entry.first_receiver + i];
-      if (receiver >= 0 && !is_wanted(entries_[receiver])) receiver = -1;
+      if (receiver >= 0 && !entries_[receiver].is_target && !entries_[receiver].runs) receiver = -1;
       entry.runs = entry.runs || receiver >= 0;
     }
-    if (is_wanted(entry)) order_.push_back(index);
+    if (!has_targets_ || entry.is_target || entry.runs) order_.push_back(index);
     if (entry.runs && entry.node->spent) spent_ = entry.node;
   }
 

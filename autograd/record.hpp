@@ -17,20 +17,26 @@ struct TensorRef {
 class TensorList {
  public:
   TensorList() = default;
-  TensorList(const std::initializer_list<TensorRef>& list) : refs_(std::data(list)), size_(list.size()) {}
+  TensorList(const std::initializer_list<TensorRef>& list) : TensorList(std::data(list), list.size(), true) {}
   template <std::size_t N>
-  TensorList(const std::array<TensorRef, N>& list) : refs_(list.data()), size_(N) {}
-  TensorList(std::span<const Tensor> list) : tensors_(list.data()), size_(list.size()) {}
+  TensorList(const std::array<TensorRef, N>& list) : TensorList(list.data(), N, true) {}
+  TensorList(std::span<const Tensor> list) : TensorList(list.data(), list.size(), false) {}
   template <class Allocator>
   TensorList(const std::vector<Tensor, Allocator>& list) : TensorList(std::span(list)) {}
 
   [[nodiscard]] std::size_t size() const { return size_; }
-  const Tensor& operator[](std::size_t i) const { return refs_ != nullptr ? *refs_[i].tensor : tensors_[i]; }
+  const Tensor& operator[](std::size_t i) const {
+    return by_ref_ ? *static_cast<const TensorRef*>(items_)[i].tensor : static_cast<const Tensor*>(items_)[i];
+  }
 
  private:
-  const TensorRef* refs_ = nullptr;
-  const Tensor* tensors_ = nullptr;
-  std::size_t size_ = 0;
+  TensorList(const void* items, std::size_t size, bool by_ref)
+      : items_(items), size_(static_cast<std::uint32_t>(size)), by_ref_(by_ref) {}
+
+  // Two words, so that it is passed in registers.
+  const void* items_ = nullptr;
+  std::uint32_t size_ = 0;
+  bool by_ref_ = false;
 };
 
 /// The tensors that an op's backward function will ask for, written inside the call of record(). They may be

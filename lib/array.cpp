@@ -54,9 +54,12 @@ std::optional<Strides> strides_for_view(const Array& array, const Shape& shape) 
 
 }  // namespace
 
-Array::Array(const Shape& shape, DType dtype)
-    : shape_(shape), strides_(shape), numel_(shape.numel()), dtype_(dtype) {
+Array::Array(const Shape& shape, DType dtype) : numel_(shape.numel()), dtype_(dtype) {
+  // Entry by entry: the shape was most likely just written so, and a wider load would wait for those stores.
+  shape_.resize(shape.size());
+  strides_.resize(shape.size());
   for (int64_t dim = shape.size() - 1, stride = 1; dim >= 0; --dim) {
+    shape_[dim] = shape[dim];
     strides_[dim] = stride;
     stride *= std::max<int64_t>(shape[dim], 1);
   }

@@ -4,6 +4,7 @@
 #include <gradus/lib/threads.hpp>
 
 #include <algorithm>
+#include <bit>
 
 namespace gradus {
 
@@ -29,29 +30,33 @@ void parallel_for(int64_t pieces, int64_t work, const Body& body) {
   }
 }
 
-/// [0, count) cut into equal ranges that depend on the arguments alone.
+/// [0, count) cut into nearly equal ranges that depend on the arguments alone.
 class Ranges {
  public:
   static constexpr int64_t most = 64;
 
   Ranges(int64_t count, int64_t work_per_item, int64_t at_most = most)
       : count_(count), work_(count * work_per_item) {
+    // A power of two shares out evenly among the usual numbers of threads.
     const int64_t wanted = std::clamp<int64_t>(work_ / parallel_work * 2, 1, at_most);
-    length_ = round_up(ceil_div(std::max<int64_t>(count, 1), wanted),
-                       count >= 64 * wanted ? 16 : 1);  // whole cache lines
+    size_ = std::min(count, static_cast<int64_t>(std::bit_floor(static_cast<std::uint64_t>(wanted))));
   }
 
-  [[nodiscard]] int64_t size() const { return ceil_div(count_, length_); }
+  [[nodiscard]] int64_t size() const { return size_; }
 
   /// Calls `body(range, begin, end)` for each, in parallel.
   template <class Body>
   void run(const Body& body) const {
-    parallel_for(size(), work_,
-                 [&](int64_t i) { body(i, i * length_, std::min(count_, (i + 1) * length_)); });
+    parallel_for(size_, work_, [&](int64_t i) { body(i, start(i), start(i + 1)); });
   }
 
  private:
-  int64_t count_, work_, length_;
+  [[nodiscard]] int64_t start(int64_t i) const {
+    const int64_t exact = count_ * i / size_;
+    return i < size_ && count_ >= 64 * size_ ? exact / 16 * 16 : exact;  // whole cache lines
+  }
+
+  int64_t count_, work_, size_;
 };
 
 /// Calls `body(begin, end)` on Ranges.

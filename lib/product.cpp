@@ -13,13 +13,24 @@ constexpr int64_t block_tiles = 4;
 
 // For products so small that choosing a method would cost more than the arithmetic, and for integers.
 template <class T>
-void multiply_plainly(const Matrix<T> c, const Matrix<T> a, const Matrix<T> b, bool accumulate) {
+[[gnu::always_inline]] inline void multiply_plainly(const Matrix<T>& c, const Matrix<T>& a,
+                                                    const Matrix<T>& b, const Epilogue<T>& epilogue) {
   using Sum = std::conditional_t<std::integral<T>, std::uint64_t, T>;  // integers wrap around
-  for (int64_t row = 0; row < c.rows; ++row) {
-    for (int64_t col = 0; col < c.cols; ++col) {
-      Sum sum = accumulate ? *c.at(row, col) : 0;
-      for (int64_t k = 0; k < a.cols; ++k) sum += static_cast<Sum>(*a.at(row, k)) * *b.at(k, col);
-      *c.at(row, col) = static_cast<T>(sum);
+  for (int64_t col = 0; col < c.cols; ++col) {
+    for (int64_t row = 0; row < c.rows; row += 2) {  // two rows at a time, or the last one twice
+      const int64_t next = std::min(row + 1, c.rows - 1);
+      Sum upper = epilogue.bias != nullptr ? epilogue.bias[col] : 0, lower = upper;
+      const T *x = a.at(row), *z = a.at(next), *y = b.at(0, col);
+      for (int64_t k = 0; k < a.cols; ++k) {
+        upper += static_cast<Sum>(x[k * a.col_stride]) * y[k * b.row_stride];
+        lower += static_cast<Sum>(z[k * a.col_stride]) * y[k * b.row_stride];
+      }
+      if (epilogue.accumulate) {
+        upper += *c.at(row, col);
+        lower += *c.at(next, col);
+      }
+      *c.at(row, col) = static_cast<T>(upper);
+      *c.at(next, col) = static_cast<T>(lower);
     }
   }
 }
@@ -132,13 +143,10 @@ void multiply_with_tiles(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>
                       });
 }
 
-}  // namespace
-
 template <class T>
-void product(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b, const Epilogue<T>& epilogue) {
-  if (c.rows * c.cols * a.cols <= 128) {
-    multiply_plainly(c, a, b, epilogue.accumulate);
-  } else if (std::min(c.rows, c.cols) <= 4 && a.cols >= 16 && a.col_stride == 1 && b.row_stride == 1) {
+[[gnu::noinline]] void multiply_in_vectors(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b,
+                                           const Epilogue<T>& epilogue) {
+  if (std::min(c.rows, c.cols) <= 4 && a.cols >= 16 && a.col_stride == 1 && b.row_stride == 1) {
     multiply_by_dots(c, a, b, epilogue.accumulate);
   } else if (blas_suits(c, a, b)) {
     blas_product(c, a, b, epilogue.accumulate);
@@ -153,6 +161,15 @@ void product(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b, const E
                                epilogue.activation);
     }
   });
+}
+
+}  // namespace
+
+template <class T>
+void product(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b, const Epilogue<T>& epilogue) {
+  if (c.rows * c.cols * a.cols > 128) return multiply_in_vectors(c, a, b, epilogue);
+  multiply_plainly(c, a, b, epilogue);
+  if (epilogue.activation != Activation::none) tile_kernels<T>().finish(c, nullptr, epilogue.activation);
 }
 
 template void product(const Matrix<float>&, const Matrix<float>&, const Matrix<float>&,
@@ -171,7 +188,7 @@ void batched_product(const Array& c, const Array& a, const Array& b) {
         if constexpr (std::floating_point<T>) {
           product(of(c), of(a), of(b));
         } else {
-          multiply_plainly(of(c), of(a), of(b), false);
+          multiply_plainly(of(c), of(a), of(b), {});
         }
       }
     };

@@ -4,20 +4,33 @@
 #include <cstdint>
 #include <utility>
 
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#define GRADUS_ONE_THREAD (__libc_single_threaded != 0)
+#else
+#define GRADUS_ONE_THREAD false
+#endif
+
 namespace gradus {
 
-/// The base of objects that count their own references. They start with one.
+/// The base of objects that count their own references. They start with one. Like std::shared_ptr, it uses no
+/// locked instruction until the process has started a second thread.
 class Counted {
  public:
   [[nodiscard]] bool unique() const { return count_.load(std::memory_order_acquire) == 1; }
-  void retain() const { count_.fetch_add(1, std::memory_order_relaxed); }
-  /// True for the last reference. A sole owner races with nobody, which spares it the locked instruction.
-  [[nodiscard]] bool release() const {
-    return unique() || count_.fetch_sub(1, std::memory_order_acq_rel) == 1;
-  }
+  void retain() const { add(1); }
+  /// True for the last reference. A sole owner races with nobody.
+  [[nodiscard]] bool release() const { return unique() || add(-1) == 1; }
 
  private:
-  mutable std::atomic<std::uint32_t> count_{1};
+  std::int32_t add(std::int32_t change) const {
+    if (!GRADUS_ONE_THREAD) return count_.fetch_add(change, std::memory_order_acq_rel);
+    const std::int32_t before = count_.load(std::memory_order_relaxed);
+    count_.store(before + change, std::memory_order_relaxed);
+    return before;
+  }
+
+  mutable std::atomic<std::int32_t> count_{1};
 };
 
 /// A shared pointer to a Counted, which `T::destroy` ends.

@@ -43,9 +43,13 @@ class Shape {
   [[nodiscard]] const int64_t* begin() const { return values_.data(); }
   [[nodiscard]] const int64_t* end() const { return begin() + size_; }
 
+  void resize(int64_t size) {
+    if (size > max_rank) fail("a tensor has at most ", max_rank, " dimensions");
+    size_ = size;
+  }
   void push_back(int64_t value) {
-    if (size_ == max_rank) fail("a tensor has at most ", max_rank, " dimensions");
-    values_[size_++] = value;
+    resize(size_ + 1);
+    back() = value;
   }
   /// Copies with one entry more, one less, or one changed.
   [[nodiscard]] Shape inserted(int64_t at, int64_t value) const;

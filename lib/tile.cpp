@@ -41,37 +41,39 @@ struct Strip {
 template <class T, int Rows, int Vectors>
 HWY_NOINLINE void tile(const Strip<T>& strip, const LeftFactor<T>& a, const T* b, int64_t b_stride,
                        int64_t col, int64_t last, const Epilogue<T>& epilogue) {
-  Vec<T> sums[Rows][Vectors];
+  Vec<T> sums[Rows * Vectors];
+  const Strip<T> rows = strip;
   const int64_t depth = a.depth, step = a.step;
-  for (const int64_t segment : a.segments) {
-    for (int64_t k = 0, at = segment; k < depth; ++k, at += step, b += b_stride) {
+  const int64_t *segment = a.segments.data(), *segments_end = segment + a.segments.size();
+  do {
+    int64_t at = *segment, left_in_segment = depth;
+    do {
       Vec<T> right[Vectors];
 #pragma GCC unroll 4
       for (int v = 0; v < Vectors; ++v) right[v] = load(b + v * lanes<T>);
-#pragma GCC unroll 6
-      for (int r = 0; r < Rows; ++r) {
-        const Vec<T> left = strip.a[r][at];
-#pragma GCC unroll 4
-        for (int v = 0; v < Vectors; ++v) sums[r][v] = fma(left, right[v], sums[r][v]);
+#pragma GCC unroll 24
+      for (int i = 0; i < Rows * Vectors; ++i) {
+        sums[i] = fma(rows.a[i / Vectors][at], right[i % Vectors], sums[i]);
       }
-    }
-  }
+      at += step;
+      b += b_stride;
+    } while (--left_in_segment > 0);
+  } while (++segment != segments_end);
 
   const Epilogue<T> e = epilogue;
-  const Strip<T> rows = strip;
-  const auto put = [&](auto at, int v) __attribute__((always_inline)) {
-    const Vec<T> bias = e.bias != nullptr ? at.load(e.bias) : Vec<T>();
-#pragma GCC unroll 6
-    for (int r = 0; r < Rows; ++r) {
-      Vec<T> x = sums[r][v] + bias;
-      if (e.accumulate) x += at.load(rows.c[r]);
-      at.store(rows.c[r], e.activation == Activation::relu ? at_least(x, 0) : x);
+  const Partial<T> end{col + (Vectors - 1) * lanes<T>, last};
+  const auto each = [&](auto f) __attribute__((always_inline)) {
+#pragma GCC unroll 24
+    for (int i = 0; i < Rows * Vectors; ++i) {
+      T* row = rows.c[i / Vectors];
+      const bool whole = i % Vectors < Vectors - 1 || (HWY_MEM_OPS_MIGHT_FAULT && last == lanes<T>);
+      sums[i] = whole ? f(Whole<T>{col + i % Vectors * lanes<T>}, row, sums[i]) : f(end, row, sums[i]);
     }
   };
-#pragma GCC unroll 4
-  for (int v = 0; v < Vectors - 1; ++v) put(Whole<T>{col + v * lanes<T>}, v);
-  const int64_t offset = col + (Vectors - 1) * lanes<T>;
-  last == lanes<T> ? put(Whole<T>{offset}, Vectors - 1) : put(Partial<T>{offset, last}, Vectors - 1);
+  if (e.bias != nullptr) each([&](auto at, T*, Vec<T> x) { return x + at.load(e.bias); });
+  if (e.accumulate) each([](auto at, T* row, Vec<T> x) { return x + at.load(row); });
+  if (e.activation == Activation::relu) each([](auto, T*, Vec<T> x) { return at_least(x, 0); });
+  each([](auto at, T* row, Vec<T> x) { return at.store(row, x), x; });
 }
 
 template <class T, int Rows, int Vectors = tile_vectors>

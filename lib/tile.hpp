@@ -28,7 +28,7 @@ struct LeftFactor {
   const T* data = nullptr;
   int64_t row_stride = 0;
   const int64_t* row_offsets = nullptr;  ///< Takes the place of row_stride.
-  int64_t depth = 0, step = 1;
+  int64_t depth = 1, step = 1;           ///< There is at least one segment, at least one deep.
   std::span<const int64_t> segments = one_segment;
 
   static constexpr std::array<int64_t, 1> one_segment{};

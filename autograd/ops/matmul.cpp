@@ -66,7 +66,11 @@ void linear_gradients(const Context& c, const Tensor& gradient) {
   const Matrix<T> g = rows.as<T>();
   if (c.needs(bias_slot)) {
     Tensor db = empty(c.input_shape(bias_slot), dtype_of<T>);
-    kernel::reduce(kernel::Fold::sum, db.array(), rows.array().reshape({g.rows, g.cols}), {1, g.cols});
+    if (g.rows > 0 && g.rows <= 128 && g.has_dense_rows()) {  // one chunk of what reduce() would do
+      kernel::fold_columns(kernel::Fold::sum, db.array().data<T>(), g);
+    } else {
+      kernel::reduce(kernel::Fold::sum, db.array(), rows.array().reshape({g.rows, g.cols}), {1, g.cols});
+    }
     c.send(bias_slot, std::move(db));
   }
   if (c.needs(weight_slot)) {
@@ -110,7 +114,9 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias, Activat
   const int64_t outputs = weight.shape()[0], inputs = weight.shape()[1];
   if (x.dim() == 0 || x.shape().back() != inputs)
     fail("linear: expected ", inputs, " input features, got shape ", x.shape());
-  check_optional_shape("linear", "a bias", bias, {outputs});
+  if (bias.defined() && (bias.dim() != 1 || bias.numel() != outputs)) {
+    fail("linear: expected a bias of shape [", outputs, "], got ", bias.shape());
+  }
   if (bias.defined() && !bias.is_contiguous()) return linear(x, weight, bias.contiguous(), activation);
 
   Shape shape = x.shape();
