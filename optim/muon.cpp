@@ -9,18 +9,39 @@
 namespace gradus::optim {
 namespace {
 
-/// Brings the singular values of `x` near 1, by repeating x = (a + b G + c G^2) x with G = x x^T. The quintic
+/// F = a + b G + c G^2, for the Gram matrix G of x. The step x = F x is a quintic in the singular values. It
 /// is steep at 0, so that small values grow fast, and for that it leaves them between 0.7 and 1.2.
-Tensor orthogonalize(Tensor x, const MuonOptions& o) {
+Tensor newton_schulz_factor(const Tensor& gram) {
   constexpr double a = 3.4445, b = -4.7750, c = 2.0315;
+  Tensor factor = matmul(gram, gram);
+  factor.mul_(c).add_(gram, b);
+  Tensor(factor.array().view({factor.size(0)}, {factor.size(0) + 1})).add_(a);
+  return factor;
+}
+
+/// The product of the factors of several steps. Each next Gram matrix is F G F, so x itself is not needed.
+Tensor newton_schulz_product(Tensor gram, int64_t steps) {
+  Tensor factor = newton_schulz_factor(gram), product = factor;
+  for (int64_t step = 1; step < steps; ++step) {
+    gram = matmul(matmul(factor, gram), factor);
+    factor = newton_schulz_factor(gram);
+    product = matmul(factor, product);
+  }
+  return product;
+}
+
+/// Brings the singular values of `x` near 1.
+Tensor orthogonalize(Tensor x, const MuonOptions& o) {
   x.div_(std::max(std::sqrt(dot(x, x)), o.eps));
-  const bool tall = x.size(0) > x.size(1);  // Then x^T x is the smaller G, and it multiplies from the right.
-  for (int64_t i = 0; i < o.ns_steps; ++i) {
+  const bool tall = x.size(0) > x.size(1);  // Then x^T x is the smaller G, and F multiplies from the right.
+  // For an oblong x, steps on G alone are cheaper. Each multiplies G's rounding errors by 12, so three is
+  // enough.
+  const bool oblong = 2 * x.size(tall ? 0 : 1) > 3 * x.size(tall ? 1 : 0);
+  const int64_t at_once = oblong ? 3 : 1;
+  for (int64_t left = o.ns_steps; left > 0; left -= at_once) {
     const Tensor gram = tall ? matmul(x.transpose(0, 1), x) : matmul(x, x.transpose(0, 1));
-    const Tensor factor = matmul(gram, gram);
-    factor.mul_(c).add_(gram, b);
-    Tensor(factor.array().view({factor.size(0)}, {factor.size(0) + 1})).add_(a);
-    x = tall ? matmul(x, factor) : matmul(factor, x);
+    const Tensor product = newton_schulz_product(gram, std::min(left, at_once));
+    x = tall ? matmul(x, product) : matmul(product, x);
   }
   return x;
 }

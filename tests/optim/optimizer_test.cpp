@@ -158,6 +158,25 @@ TEST(Muon, GivesAdamWWhatIsNotAHiddenMatrix) {
   EXPECT_THAT(muon.state(parameters[3])["momentum_buffer"], has_shape({3, 2}));
 }
 
+TEST(Muon, IsAccurateInF32AtAnyRankAndAspect) {
+  Generator random(0);
+  for (const Shape& shape : {Shape{40, 160}, Shape{160, 40}, Shape{50, 50}}) {
+    for (const int64_t rank : {1, 5, 40}) {
+      const Tensor gradient = matmul(randn({shape[0], rank}, random) * exp(2 * randn({rank}, random)),
+                                     randn({rank, shape[1]}, random));
+      const auto moved = [&](DType dtype) {
+        const Tensor w = zeros(shape, dtype).requires_grad_();
+        w.set_grad(gradient.to(dtype).clone());
+        optim::Muon({w}, {.lr = 1}).step();
+        return w.detach().to(DType::f64);
+      };
+      const Tensor exact = moved(DType::f64);
+      EXPECT_LT(norm(moved(DType::f32) - exact).item(), 1e-3 * norm(exact).item())
+          << shape << " of rank " << rank;
+    }
+  }
+}
+
 TEST(SOAP, ConvergesOnEveryShape) {
   for (const Shape& shape :
        {Shape{12, 3}, Shape{3, 12}, Shape{1, 9}, Shape{4, 2, 3}, Shape{20, 6}, Shape{5}}) {
