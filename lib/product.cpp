@@ -6,31 +6,23 @@
 namespace gradus::kernel {
 namespace {
 
-// A block of the right factor, this deep and four tiles wide, stays in the second-level cache while rows of
-// the left one pass over it.
+// A block of the right factor, at most this deep and as wide as this many rows of one tile allow, stays in
+// the second-level cache while rows of the left one pass over it.
 constexpr int64_t block_depth = 512;
-constexpr int64_t block_tiles = 4;
+constexpr int64_t block_tile_rows = 2048;
 
-// For products so small that choosing a method would cost more than the arithmetic, and for integers.
+// Rows that lie this many bytes apart keep hitting the same few cache sets.
+constexpr int64_t aliasing_stride = 4096;
+
+// Integers wrap around, as PyTorch's do.
 template <class T>
-[[gnu::always_inline]] inline void multiply_plainly(const Matrix<T>& c, const Matrix<T>& a,
-                                                    const Matrix<T>& b, const Epilogue<T>& epilogue) {
-  using Sum = std::conditional_t<std::integral<T>, std::uint64_t, T>;  // integers wrap around
-  for (int64_t col = 0; col < c.cols; ++col) {
-    for (int64_t row = 0; row < c.rows; row += 2) {  // two rows at a time, or the last one twice
-      const int64_t next = std::min(row + 1, c.rows - 1);
-      Sum upper = epilogue.bias != nullptr ? epilogue.bias[col] : 0, lower = upper;
-      const T *x = a.at(row), *z = a.at(next), *y = b.at(0, col);
-      for (int64_t k = 0; k < a.cols; ++k) {
-        upper += static_cast<Sum>(x[k * a.col_stride]) * y[k * b.row_stride];
-        lower += static_cast<Sum>(z[k * a.col_stride]) * y[k * b.row_stride];
-      }
-      if (epilogue.accumulate) {
-        upper += *c.at(row, col);
-        lower += *c.at(next, col);
-      }
-      *c.at(row, col) = static_cast<T>(upper);
-      *c.at(next, col) = static_cast<T>(lower);
+void multiply_integers(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b) {
+  for (int64_t row = 0; row < c.rows; ++row) {
+    std::fill_n(c.at(row), c.cols, T{});
+    for (int64_t k = 0; k < a.cols; ++k) {
+      const auto factor = static_cast<std::uint64_t>(*a.at(row, k));
+      for (int64_t col = 0; col < c.cols; ++col)
+        *c.at(row, col) = static_cast<T>(*c.at(row, col) + factor * *b.at(k, col));
     }
   }
 }
@@ -53,9 +45,9 @@ void multiply_by_dots(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b
 template <class T>
 void multiply_block(const Matrix<T>& c, const Matrix<T>& a, const RightFactor<T>& b,
                     const Epilogue<T>& epilogue) {
-  // Walking down a column of a wide matrix keeps hitting the same few cache sets, so turn it into rows first.
-  const bool thrashes =
-      a.col_stride * sizeof(T) >= 2048 && a.cols > 64 && c.cols > tile_kernels<T>().size.cols;
+  // Rather than walk down the columns of a wide matrix, turn them into rows first.
+  const bool thrashes = a.col_stride * int64_t{sizeof(T)} >= aliasing_stride && a.cols > 64 &&
+                        c.cols > tile_kernels<T>().size.cols;
   if (!thrashes) return multiply_tiles(c, LeftFactor<T>::of(a), b, epilogue);
   constexpr int64_t band = 48;
   const int64_t stride = round_up(a.cols, 32) + 16;
@@ -71,9 +63,11 @@ template <class T>
 void multiply_in_blocks(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b,
                         const Epilogue<T>& epilogue) {
   const TileSize tile = tile_kernels<T>().size;
-  const int64_t depth = ceil_div(a.cols, ceil_div(a.cols, block_depth)), width = block_tiles * tile.cols;
+  const int64_t depth = ceil_div(a.cols, ceil_div(a.cols, block_depth));
+  const int64_t width = std::min<int64_t>(block_tile_rows / depth, 8) * tile.cols;
   // Packing pays when many rows share a block that is spread out in memory.
-  const bool packs = c.rows > 4 * tile.rows && b.row_stride > 2 * tile.cols;
+  const int64_t strips_to_pay = b.row_stride * int64_t{sizeof(T)} >= aliasing_stride ? 4 : 48;
+  const bool packs = b.row_stride > 2 * tile.cols && c.rows > strips_to_pay * tile.rows;
   const Panels<T> panels(depth, std::min(width, c.cols));
   for (int64_t col = 0; col < c.cols; col += width) {
     const int64_t cols = std::min(width, c.cols - col);
@@ -96,7 +90,11 @@ void split_among_threads(int64_t rows, int64_t cols, int64_t depth, const TileSi
   const int64_t threads =
       work < parallel_work ? 1 : std::min<int64_t>(get_num_threads(), work * 2 / parallel_work);
   if (threads == 1) return part(0, rows, 0, cols);
-  const int64_t fewest_rows = cols >= threads * tile.cols ? 8 * tile.rows : tile.rows;
+  const bool right_is_largest =
+      depth * cols > rows * (depth + cols);  // then no two threads should pack the same part
+  const int64_t fewest_rows = cols < threads * tile.cols ? tile.rows
+                              : right_is_largest         ? rows
+                                                         : 8 * tile.rows;
   const int64_t height = ceil_div(rows, std::clamp<int64_t>(rows / fewest_rows, 1, threads));
   const int64_t down = ceil_div(rows, height);
   const int64_t width = round_up(ceil_div(cols, ceil_div(threads, down)), tile.lanes),
@@ -136,16 +134,20 @@ void multiply_with_tiles(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>
                         if (epilogue.accumulate) copy_matrix(turned, part.t());
                         multiply_in_blocks(turned, b.col_range(col, cols).t(), a.row_range(row, rows).t(),
                                            {.accumulate = epilogue.accumulate});
-                        copy_matrix(part, turned.t());
-                        if (epilogue.bias != nullptr || epilogue.activation != Activation::none) {
-                          kernels.finish(part, epilogue.from_col(col).bias, epilogue.activation);
+                        for (int64_t first = 0; first < rows;
+                             first += tile.lanes) {  // a band at a time, to finish it in cache
+                          const Matrix<T> band = part.row_range(first, std::min(tile.lanes, rows - first));
+                          copy_matrix(band, turned.t().row_range(first, band.rows));
+                          if (epilogue.bias != nullptr || epilogue.activation != Activation::none) {
+                            kernels.finish(band, epilogue.from_col(col).bias, epilogue.activation);
+                          }
                         }
                       });
 }
 
 template <class T>
-[[gnu::noinline]] void multiply_in_vectors(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b,
-                                           const Epilogue<T>& epilogue) {
+[[gnu::noinline]] void multiply_by_best_method(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b,
+                                               const Epilogue<T>& epilogue) {
   if (std::min(c.rows, c.cols) <= 4 && a.cols >= 16 && a.col_stride == 1 && b.row_stride == 1) {
     multiply_by_dots(c, a, b, epilogue.accumulate);
   } else if (blas_suits(c, a, b)) {
@@ -154,12 +156,13 @@ template <class T>
     return multiply_with_tiles(c, a, b, epilogue);
   }
   if (epilogue.bias == nullptr && epilogue.activation == Activation::none) return;
-  constexpr int64_t band = 8;
-  parallel_ranges(ceil_div(c.rows, band), band * c.cols, [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin * band; row < end * band; row += band) {
-      tile_kernels<T>().finish(c.row_range(row, std::min(band, c.rows - row)), epilogue.bias,
-                               epilogue.activation);
-    }
+  if (c.cols == 1 && c.row_stride == 1 &&
+      epilogue.activation == Activation::none) {  // no vector along the rows
+    for (int64_t row = 0; row < c.rows; ++row) c.data[row] += *epilogue.bias;
+    return;
+  }
+  parallel_ranges(c.rows, c.cols + 16, [&](int64_t begin, int64_t end) {
+    tile_kernels<T>().finish(c.row_range(begin, end - begin), epilogue.bias, epilogue.activation);
   });
 }
 
@@ -167,9 +170,8 @@ template <class T>
 
 template <class T>
 void product(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b, const Epilogue<T>& epilogue) {
-  if (c.rows * c.cols * a.cols > 128) return multiply_in_vectors(c, a, b, epilogue);
-  multiply_plainly(c, a, b, epilogue);
-  if (epilogue.activation != Activation::none) tile_kernels<T>().finish(c, nullptr, epilogue.activation);
+  if (c.rows * c.cols * a.cols <= 256) return tile_kernels<T>().multiply_tiny(c, a, b, epilogue);
+  multiply_by_best_method(c, a, b, epilogue);
 }
 
 template void product(const Matrix<float>&, const Matrix<float>&, const Matrix<float>&,
@@ -188,7 +190,7 @@ void batched_product(const Array& c, const Array& a, const Array& b) {
         if constexpr (std::floating_point<T>) {
           product(of(c), of(a), of(b));
         } else {
-          multiply_plainly(of(c), of(a), of(b), {});
+          multiply_integers(of(c), of(a), of(b));
         }
       }
     };

@@ -16,10 +16,11 @@ constexpr int tile_vectors = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON ? 
 template <class T>
 void finish(const Matrix<T>& c, const T* bias, Activation activation) {
   const auto each = [&](auto f) {
-    for_lanes<T>(c.cols, [&, c](auto at) {
-      const Vec<T> offset = bias != nullptr ? at.load(bias) : Vec<T>();
-      for (int64_t row = 0; row < c.rows; ++row) at.store(c.at(row), f(at.load(c.at(row)) + offset));
-    });
+    for (int64_t row = 0; row < c.rows; ++row) {
+      for_lanes<T>(c.cols, [&, y = c.at(row)](auto at) {
+        at.store(y, f(bias != nullptr ? at.load(y) + at.load(bias) : at.load(y)));
+      });
+    }
   };
   switch (activation) {
     case Activation::none: return each([](Vec<T> x) { return x; });
@@ -44,6 +45,10 @@ HWY_NOINLINE void tile(const Strip<T>& strip, const LeftFactor<T>& a, const T* b
   Vec<T> sums[Rows * Vectors];
   const Strip<T> rows = strip;
   const int64_t depth = a.depth, step = a.step;
+#pragma GCC unroll 24
+  for (int i = 0; i < Rows * Vectors; ++i) {  // c has the whole depth's time to arrive
+    __builtin_prefetch(rows.c[i / Vectors] + col + i % Vectors * lanes<T>, 1);
+  }
   const int64_t *segment = a.segments.data(), *segments_end = segment + a.segments.size();
   do {
     int64_t at = *segment, left_in_segment = depth;
@@ -152,8 +157,39 @@ void multiply_by_dots(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b
 }
 
 template <class T>
+void multiply_tiny(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b, const Epilogue<T>& epilogue) {
+  const T* bias = epilogue.bias;
+  if (b.col_stride == 1 && c.cols > 1) {
+    for (int64_t row = 0; row < c.rows; ++row) {
+      for_lanes<T>(c.cols, [&](auto at) {
+        Vec<T> sum = bias != nullptr ? at.load(bias) : Vec<T>();
+        for (int64_t k = 0; k < a.cols; ++k) sum = fma(*a.at(row, k), at.load(b.at(k)), sum);
+        at.store(c.at(row), epilogue.accumulate ? sum + at.load(c.at(row)) : sum);
+      });
+    }
+  } else {
+    const bool is_one_vector = a.col_stride == 1 && b.row_stride == 1 && a.cols <= lanes<T>;
+    const Partial<T> all{0, a.cols};
+    for (int64_t col = 0; col < c.cols; ++col) {
+      const Vec<T> column = is_one_vector ? all.load(b.at(0, col)) : Vec<T>();
+      for (int64_t row = 0; row < c.rows; ++row) {
+        T sum = is_one_vector ? sum_of_lanes(all.load(a.at(row)) * column) : 0;
+        for (int64_t k = 0; !is_one_vector && k < a.cols; ++k) sum += *a.at(row, k) * *b.at(k, col);
+        if (bias != nullptr) sum += bias[col];
+        *c.at(row, col) = epilogue.accumulate ? sum + *c.at(row, col) : sum;
+      }
+    }
+  }
+  if (epilogue.activation != Activation::none) finish<T>(c, nullptr, epilogue.activation);
+}
+
+template <class T>
 TileKernels<T> kernels() {
-  return {{lanes<T>, tile_rows, tile_vectors * lanes<T>}, multiply_rows<T>, multiply_by_dots<T>, finish<T>};
+  return {{lanes<T>, tile_rows, tile_vectors * lanes<T>},
+          multiply_rows<T>,
+          multiply_by_dots<T>,
+          multiply_tiny<T>,
+          finish<T>};
 }
 
 GRADUS_EXPORT_REAL(kernels)

@@ -57,6 +57,9 @@ struct TileKernels {
                    const Epilogue<T>& epilogue, const int64_t* c_rows);
   /// c = a b by dot products, for a `c` of few columns. `a` has dense rows and `b` dense columns.
   void (*multiply_by_dots)(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b, bool accumulate);
+  /// c = a b with no preparation, for products so small that choosing a method would cost more than it saves.
+  void (*multiply_tiny)(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b,
+                        const Epilogue<T>& epilogue);
   /// Adds the bias to `c`, whose rows are dense, and applies the activation.
   void (*finish)(const Matrix<T>& c, const T* bias, Activation activation);
 };

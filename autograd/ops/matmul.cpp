@@ -17,26 +17,15 @@ int64_t leading_count(const Shape& shape) {
   return count;
 }
 
-// [..., n] as one matrix of n columns.
-class Rows {
- public:
-  explicit Rows(const Array& array)
-      : array_(&array), rows_(leading_count(array.shape())), cols_(array.shape().back()) {
-    if (array.rank() != 2 && !array.is_contiguous())
-      array_ = &reshaped_.emplace(array.reshape({rows_, cols_}));
-  }
+// [..., n] as one matrix of n columns, which it can be if it is a matrix already or contiguous.
+bool has_rows(const Tensor& x) { return x.dim() == 2 || x.is_contiguous(); }
 
-  template <class T>
-  [[nodiscard]] Matrix<T> as() const {
-    return array_->is_contiguous() ? Matrix<T>{array_->data<T>(), rows_, cols_} : kernel::matrix<T>(*array_);
-  }
-  [[nodiscard]] const Array& array() const { return *array_; }
-
- private:
-  const Array* array_;
-  int64_t rows_, cols_;
-  std::optional<Array> reshaped_;
-};
+template <class T>
+Matrix<T> rows_of(const Tensor& x) {
+  const Array& array = x.array();
+  if (array.rank() == 2) return kernel::matrix<T>(array);
+  return {array.data<T>(), leading_count(array.shape()), array.shape().back()};
+}
 
 Tensor as_rows(const Tensor& x) {
   return x.dim() == 2 ? x : x.reshape({leading_count(x.shape()), x.shape().back()});
@@ -62,30 +51,30 @@ enum LinearSlot : std::uint8_t { input_slot, weight_slot, bias_slot, output_slot
 
 template <class T>
 void linear_gradients(const Context& c, const Tensor& gradient) {
-  const Rows rows(gradient.array());
-  const Matrix<T> g = rows.as<T>();
+  const Matrix<T> g = rows_of<T>(gradient);
   if (c.needs(bias_slot)) {
     Tensor db = empty(c.input_shape(bias_slot), dtype_of<T>);
     if (g.rows > 0 && g.rows <= 128 && g.has_dense_rows()) {  // one chunk of what reduce() would do
       kernel::fold_columns(kernel::Fold::sum, db.array().data<T>(), g);
     } else {
-      kernel::reduce(kernel::Fold::sum, db.array(), rows.array().reshape({g.rows, g.cols}), {1, g.cols});
+      kernel::reduce(kernel::Fold::sum, db.array(), gradient.array().reshape({g.rows, g.cols}), {1, g.cols});
     }
     c.send(bias_slot, std::move(db));
   }
   if (c.needs(weight_slot)) {
     Tensor dw = empty(c.input_shape(weight_slot), dtype_of<T>);
-    kernel::product(kernel::matrix<T>(dw.array()), g.t(), Rows(c.saved(input_slot).array()).as<T>());
+    kernel::product(kernel::matrix<T>(dw.array()), g.t(), rows_of<T>(c.saved(input_slot)));
     c.send(weight_slot, std::move(dw));
   }
   if (c.needs(input_slot)) {
     Tensor dx = empty(c.input_shape(input_slot), dtype_of<T>);
-    kernel::product(Rows(dx.array()).as<T>(), g, kernel::matrix<T>(c.saved(weight_slot).array()));
+    kernel::product(rows_of<T>(dx), g, kernel::matrix<T>(c.saved(weight_slot).array()));
     c.send(input_slot, std::move(dx));
   }
 }
 
 void linear_backward(const Context& c, const Tensor& g) {
+  if (!has_rows(g)) return linear_backward(c, g.contiguous());
   if (!is_grad_enabled()) return with_real_type(g.dtype(), [&]<class T>(T) { linear_gradients<T>(c, g); });
   if (c.needs(input_slot)) c.send(input_slot, matmul(g, c.saved(weight_slot)));
   if (c.needs(weight_slot))
@@ -117,14 +106,14 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias, Activat
   if (bias.defined() && (bias.dim() != 1 || bias.numel() != outputs)) {
     fail("linear: expected a bias of shape [", outputs, "], got ", bias.shape());
   }
+  if (!has_rows(x)) return linear(x.contiguous(), weight, bias, activation);
   if (bias.defined() && !bias.is_contiguous()) return linear(x, weight, bias.contiguous(), activation);
 
   Shape shape = x.shape();
   shape.back() = outputs;
   const Tensor y = empty(shape, dtype), none;
   with_real_type(dtype, [&]<class T>(T) {
-    kernel::product<T>(Rows(y.array()).as<T>(), Rows(x.array()).as<T>(),
-                       kernel::matrix<T>(weight.array()).t(),
+    kernel::product<T>(rows_of<T>(y), rows_of<T>(x), kernel::matrix<T>(weight.array()).t(),
                        {.bias = bias.defined() ? bias.array().data<T>() : nullptr, .activation = activation});
   });
   return record("linear", y, {x, weight, bias}, save(x, weight, activation == Activation::none ? none : y),
