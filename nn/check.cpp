@@ -13,9 +13,12 @@ namespace {
 
 /// Whether anything is lost when nobody lists this module.
 bool has_state(const Module& module) {
-  bool found = dynamic_cast<const Dropout*>(&module) != nullptr || !module.state_dict().empty();
-  for_each_module(module,
-                  [&](std::string_view, const Module& member) { found = found || has_state(member); });
+  bool found = !module.state_dict().empty();
+  const auto look_at = [&](std::string_view, const Module& part) {
+    found |= dynamic_cast<const Dropout*>(&part) != nullptr;
+  };
+  look_at("", module);
+  for_each_module(module, look_at);
   return found;
 }
 

@@ -48,8 +48,6 @@ struct NamedModule {
 class Module {
  public:
   Module() = default;
-  Module(Module&&) = default;
-  Module& operator=(Module&&) = default;
   virtual ~Module() = default;
 
   /// Calls `visit(name, member)` for each module, parameter and buffer that this one holds.
@@ -83,6 +81,10 @@ class Module {
   void to(DType dtype) const;
 
  protected:
+  // Not public, so that `net[0] = nn::Linear(3, 4)` is refused and not sliced; use net.at<nn::Linear>(0).
+  Module(Module&&) = default;
+  Module& operator=(Module&&) = default;
+
   virtual Tensor call(const Tensor& x);
 
  private:

@@ -91,6 +91,7 @@ def fashion_mnist(options):
         return images / 255, bytes_of("labels-idx1", 8).long()
 
     (x, y), (test_x, test_y) = read("train"), read("t10k")
+    x, test_x = (x - x.mean()) / x.std(), (test_x - x.mean()) / x.std()
     net = models.cnn().to(memory_format=torch.channels_last) if options.model == "cnn" else models.mlp(784, 256, 128, 10)
     epochs, per_epoch = options.epochs or (5 if options.model == "cnn" else 10), math.ceil(len(x) / 64)
     factor = lambda step: (1 + math.cos(math.pi * step / (epochs * per_epoch))) / 2

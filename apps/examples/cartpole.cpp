@@ -37,24 +37,25 @@ struct CartPole {
 
 /// Everything that has happened, in vectors that gradus reads where they are.
 struct Memory {
-  std::vector<float> before, after, alive;
+  std::vector<float> before, after, failed;
   std::vector<int64_t> actions;
 
   void add(const State& state, int64_t action, const CartPole& world) {
     before.insert(before.end(), state.begin(), state.end());
     after.insert(after.end(), world.state.begin(), world.state.end());
-    alive.push_back(world.has_failed() ? 0 : 1);
+    failed.push_back(world.has_failed() ? 1 : 0);
     actions.push_back(action);
   }
 
-  /// The loss on a random batch: a step's value should be its reward of 1 plus the next state's value.
+  /// The loss on a random batch: a step is worth -1 if it fails, and else the next state's value.
   Tensor loss(const nn::Sequential& net, const nn::Sequential& target_net, const Tensor& picks) {
     const int64_t count = std::ssize(actions);
     const auto rows = [&](auto& buffer) {
       return index_select(from_blob(buffer.data(), {count, std::ssize(buffer) / count}), 0, picks);
     };
     const Tensor next = rows(after);
-    const Tensor goal = 1 + 0.99 * rows(alive) * gather(target_net(next), 1, argmax(net(next), 1, true));
+    const Tensor goal =
+        where(rows(failed) > 0, -1, 0.99 * gather(target_net(next), 1, argmax(net(next), 1, true)));
     return huber_loss(gather(net(rows(before)), 1, rows(actions)), goal);
   }
 };

@@ -32,6 +32,8 @@ int main(int argc, char** argv) {
         model == "cnn" ? apps::cnn() : nn::Sequential(nn::Flatten(), apps::mlp({784, 256, 128, 10}));
     const auto optimizer = optim::make(spec, net.parameters());
     const auto [train_set, test_set] = folder.empty() ? data::fashion_mnist() : data::read_mnist(folder);
+    const Tensor center = mean(train_set.inputs()), spread = stddev(train_set.inputs());
+    for (const Tensor& images : {train_set.inputs(), test_set.inputs()}) images.sub_(center).div_(spread);
     data::DataLoader loader(train_set, {.batch_size = batch_size, .shuffle = true});
     data::DataLoader test(test_set, {.batch_size = 250});
     apps::make_folder(out);

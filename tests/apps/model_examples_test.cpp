@@ -93,9 +93,8 @@ TEST_F(ModelExamples, PinnFindsTheExactSolution) {
   expect_plot("pinn");
 }
 
-TEST_F(ModelExamples, CartpoleOutlastsRandomPlay) {
-  const double random_play = 22;
-  EXPECT_GT(number_after(output_of({"cartpole", "--steps", "8000"}), "new episodes: "), 3 * random_play);
+TEST_F(ModelExamples, CartpoleLearnsToBalance) {
+  EXPECT_GT(number_after(output_of({"cartpole"}), "new episodes: "), 400);
   expect_plot("cartpole");
 }
 

@@ -45,6 +45,8 @@ std::vector<std::string> names_of(const auto& members) {
 static_assert(!std::is_copy_constructible_v<nn::Linear> &&
               std::is_nothrow_move_constructible_v<nn::Sequential>);
 
+static_assert(std::is_move_assignable_v<nn::Linear> && !std::is_assignable_v<nn::Module&, nn::Linear>);
+
 TEST(Module, NamesItsMembersAsPyTorchWould) {
   nn::Sequential net(nn::Linear(2, 4, {.bias = false}), nn::ReLU(), Residual());
   EXPECT_THAT(names_of(net.parameters()),
@@ -218,6 +220,12 @@ RC_GTEST_PROP(Sequential, FusingChangesNoValueAndNoGradient, ()) {
   RC_ASSERT(difference(fused, one_by_one).empty());
   RC_ASSERT(difference(autograd::grad(sum(sin(fused)), {x})[0], autograd::grad(sum(sin(one_by_one)), {x})[0])
                 .empty());
+}
+
+TEST(Sequential, ALayerCanBeReplacedInItsPlace) {
+  nn::Sequential net(nn::Linear(2, 3), nn::ReLU());
+  net.at<nn::Linear>(0) = nn::Linear(2, 5);
+  EXPECT_THAT(net(ones({2})), has_shape({5}));
 }
 
 TEST(Sequential, NeverFusesALayerThatOnlyDerivesFromOurs) {
