@@ -1,6 +1,7 @@
 #include <gradus/autograd/factories.hpp>
 
 #include <gradus/lib/loop.hpp>
+#include <gradus/lib/scan.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -59,8 +60,11 @@ Tensor arange(Scalar start, Scalar stop, Scalar step, std::optional<DType> dtype
     fail("arange: can't go from ", first, " to ", last, " in steps of ", stride);
   }
   if (is_real(start.dtype()) || is_real(stop.dtype()) || is_real(step.dtype())) {
-    return generate({static_cast<int64_t>(std::ceil(steps))}, dtype.value_or(DType::f32),
-                    [=](int64_t i) { return first + stride * i; });
+    const DType wanted = dtype.value_or(DType::f32);
+    const Tensor ramp =
+        empty({static_cast<int64_t>(std::ceil(steps))}, is_real(wanted) ? wanted : DType::f64);
+    kernel::fill_ramp(ramp.array(), first, stride);
+    return ramp.to(wanted);
   }
   const __int128_t from = start.as<int64_t>(), by = step.as<int64_t>();  // wide enough for any difference
   const auto count = static_cast<int64_t>((stop.as<int64_t>() - from + by - (by > 0 ? 1 : -1)) / by);

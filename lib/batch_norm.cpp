@@ -1,5 +1,6 @@
 #include <gradus/lib/batch_norm.hpp>
 
+#include <gradus/lib/loop.hpp>
 #include <gradus/lib/parallel.hpp>
 #include <gradus/lib/reduce.hpp>
 
@@ -161,9 +162,15 @@ void normalize_channels_gradient(const ChannelNorm& norm, const Array& dx, const
       d_weight.data<T>()[c] = static_cast<T>(product[c] * inverse_spread<T>(norm, c));
     }
     if (!dx.defined()) return;
+    if (!norm.from_batch) {  // x plays no part, even where it is NaN
+      const Array origin({channels}, x.dtype());
+      fill(origin, 0);
+      return combine<T>(dx, {}, dy, origin,
+                        [&](int64_t c) { return std::array<double, 3>{gain<T>(norm, c), 0, 0}; });
+    }
     combine<T>(dx, dy, x, norm.mean, [&](int64_t c) {
       const double scale = gain<T>(norm, c), inverse = inverse_spread<T>(norm, c);
-      if (!norm.from_batch) return std::array<double, 3>{0, 0, scale};
+
       return std::array<double, 3>{-scale * inverse * inverse * product[c] / count, -scale * plain[c] / count,
                                    scale};
     });

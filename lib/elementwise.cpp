@@ -1,5 +1,7 @@
 #include <gradus/lib/elementwise.hpp>
 
+#include <gradus/lib/convert.hpp>
+
 #include <gradus/lib/simd/target.hpp>
 #define HWY_TARGET_INCLUDE <gradus/lib/elementwise.cpp>
 #include <hwy/foreach_target.h>
@@ -34,13 +36,13 @@ void vector_row(int64_t count, void* out, const void* const* in, Constants k) {
 // F takes one number or two. The compiler vectorizes this loop for each target.
 template <class T, class F>
 void plain_row(int64_t count, void* out, const void* const* in, Constants /*unused*/) {
-  const T* x = static_cast<const T*>(in[0]);
-  const T* y = static_cast<const T*>(in[1]);
+  const auto* x = static_cast<const Plain<T>*>(in[0]);
+  const auto* y = static_cast<const Plain<T>*>(in[1]);
   for (int64_t i = 0; i < count; ++i) {
     if constexpr (std::invocable<F, T>) {
-      static_cast<std::invoke_result_t<F, T>*>(out)[i] = F{}(x[i]);
+      static_cast<Plain<std::invoke_result_t<F, T>>*>(out)[i] = F{}(x[i]);
     } else {
-      static_cast<std::invoke_result_t<F, T, T>*>(out)[i] = F{}(x[i], y[i]);
+      static_cast<Plain<std::invoke_result_t<F, T, T>>*>(out)[i] = F{}(x[i], y[i]);
     }
   }
 }
@@ -85,8 +87,8 @@ CostedKernel whole_formula(Formula formula) {
     case add: return numbers<T>(1, [](T x, T y) { return static_cast<T>(Bits(x) + Bits(y)); });
     case subtract: return numbers<T>(1, [](T x, T y) { return static_cast<T>(Bits(x) - Bits(y)); });
     case multiply: return numbers<T>(1, [](T x, T y) { return static_cast<T>(Bits(x) * Bits(y)); });
-    case minimum: return numbers<T>(1, [](T x, T y) { return std::min(x, y); });
-    case maximum: return numbers<T>(1, [](T x, T y) { return std::max(x, y); });
+    case minimum: return numbers<T>(1, [](Plain<T> x, Plain<T> y) { return std::min(x, y); });
+    case maximum: return numbers<T>(1, [](Plain<T> x, Plain<T> y) { return std::max(x, y); });
     case power: return numbers<T>(20, [](T x, T y) { return static_cast<T>(whole_power(x, y)); });
     case negate: return numbers<T>(1, [](T x) { return static_cast<T>(-Bits(x)); });
     case abs: return numbers<T>(1, [](T x) { return static_cast<T>(x > T{} ? Bits(x) : -Bits(x)); });
@@ -108,7 +110,7 @@ CostedKernel real_formula(Formula formula) {
     case F::minimum:    return vectors<T>(1, [](V x, V y) { return minimum(x, y); });
     case F::maximum:    return vectors<T>(1, [](V x, V y) { return maximum(x, y); });
     case F::clamp:      return vectors<T>(1, [](V x, Constants k) { return minimum(maximum(x, k.a), k.b); });
-    case F::power:      return numbers<T>(50, [](T x, T y) { return std::pow(x, y); });
+    case F::power:      return vectors<T>(8, [](V x, V y) { return pow(x, y); });
     case F::negate:     return vectors<T>(1, [](V x) { return -x; });
     case F::abs:        return vectors<T>(1, [](V x) { return abs(x); });
     case F::sign:       return vectors<T>(1, [](V x) { return sign(x); });
@@ -135,6 +137,10 @@ CostedKernel real_formula(Formula formula) {
       const V z = x * k.a;
       return select(z > k.b, x, (at_least(z, 0) + log1p(exp_of_negative(-abs(z)))) / k.a);
     });
+    case F::huber:      return vectors<T>(1, [](V x, V y, Constants k) {
+      const V error = x - y, slope = at_most(at_least(error, -k.a), k.a);
+      return fma(-0.5, slope, error) * slope;
+    });
     case F::tanh_gradient:       return vectors<T>(1, [](V g, V y) { return g * fma(-y, y, 1); });
     case F::sigmoid_gradient:    return vectors<T>(1, [](V g, V y) { return g * (1 - y) * y; });
     case F::relu_gradient:       return vectors<T>(1, [](V g, V y) { return select(y <= 0, 0, g); });
@@ -154,7 +160,9 @@ CostedKernel real_formula(Formula formula) {
       return select(x * k.a > k.b, g, g * sigmoid(x * k.a));
     });
     default:                     return vectors<T>(1, [](V g, V x, Constants k) {  // clamp_gradient
-      return select((x > k.a) & (x < k.b), g, 0);
+      // An infinite bound is an open side, which lets even an infinity through.
+      const V finite = at_most(at_least(x, std::numeric_limits<T>::lowest()), std::numeric_limits<T>::max());
+      return select((finite > k.a) & (finite < k.b), g, 0);
     });
   }
   // clang-format on
@@ -163,11 +171,11 @@ CostedKernel real_formula(Formula formula) {
 template <class T>
 CostedKernel formula_for(Formula formula) {
   switch (formula) {
-    case Formula::equal: return numbers<T>(1, [](T x, T y) { return x == y; });
-    case Formula::not_equal: return numbers<T>(1, [](T x, T y) { return x != y; });
-    case Formula::less: return numbers<T>(1, [](T x, T y) { return x < y; });
-    case Formula::less_equal: return numbers<T>(1, [](T x, T y) { return x <= y; });
-    case Formula::where: return {where_row<T>, 1};
+    case Formula::equal: return numbers<T>(1, [](Plain<T> x, Plain<T> y) { return x == y; });
+    case Formula::not_equal: return numbers<T>(1, [](Plain<T> x, Plain<T> y) { return x != y; });
+    case Formula::less: return numbers<T>(1, [](Plain<T> x, Plain<T> y) { return x < y; });
+    case Formula::less_equal: return numbers<T>(1, [](Plain<T> x, Plain<T> y) { return x <= y; });
+    case Formula::where: return {where_row<Plain<T>>, 1};
     default:
       if constexpr (std::floating_point<T>) {
         return real_formula<T>(formula);

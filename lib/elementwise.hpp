@@ -45,6 +45,7 @@ enum class Formula : std::uint8_t {
   gelu,
   silu,
   softplus,  // beta a, threshold b
+  huber,     // (x, y), delta a
   // First derivatives in one pass, from (g, y) for the first three and from (g, x) for the others.
   tanh_gradient,
   sigmoid_gradient,

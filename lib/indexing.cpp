@@ -41,6 +41,7 @@ void gather(const char* op, const Array& out, const Array& in, int64_t dim, cons
                            std::copy_n(from + offset_of(*indices), length, to);
                            return;
                          }
+#pragma GCC unroll 4
                          for (int64_t j = 0; j < length; ++j)
                            to[j * to_step] = from[j * from_step + offset_of(indices[j * index_step])];
                        });

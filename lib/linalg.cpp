@@ -11,13 +11,22 @@
 namespace gradus::kernel {
 namespace {
 
+void check_lapack_size(const Shape& shape) {
+  if (shape.numel() > std::numeric_limits<int>::max()) {
+    fail("linalg: a matrix of shape ", shape, " is too large for LAPACK's 32-bit sizes");
+  }
+}
+
+Array column_major_copy(const Array& matrix) {
+  check_lapack_size(matrix.shape());
+  return matrix.transpose(0, 1).copy(matrix.dtype()).transpose(0, 1);
+}
+
 /// A column-major matrix for LAPACK to overwrite, and the same elements as an Array.
 template <class T>
 struct LapackMatrix {
   LapackMatrix(int64_t rows, int64_t cols) {
-    if (rows * cols > std::numeric_limits<int>::max()) {
-      fail("linalg: a matrix of shape ", Shape(rows, cols), " is too large for LAPACK's 32-bit sizes");
-    }
+    check_lapack_size({rows, cols});
     elements.resize({static_cast<std::size_t>(rows), static_cast<std::size_t>(cols)});
     array = Array::borrow(elements.data(), {rows, cols}, {1, rows}, dtype_of<T>);
   }
@@ -36,16 +45,24 @@ auto lapack_vector(int64_t size) {
 
 }  // namespace
 
-Array solve(const Array& a, const Array& b) {
-  if (b.numel() == 0) return {b.shape(), b.dtype()};
-  if (a.numel() == 1) {  // xtensor gives a dimension of size 1 a stride of 0, which LAPACK refuses
-    return a.copy(DType::f64).data<double>()[0] == 0 ? Array() : least_squares(a, b);
-  }
-  return with_real_type(a.dtype(), [&]<class T>(T) {
-    LapackMatrix<T> factors(a), x(b);
-    const SerialBlas serial;
-    return xt::lapack::gesv(factors.elements, x.elements) == 0 ? x.array.copy(a.dtype()) : Array();
+LuFactors::LuFactors(const Array& a) : factors_(column_major_copy(a)), pivots_({a.shape()[0]}, DType::i64) {
+  const auto n = static_cast<int>(a.shape()[0]);
+  const SerialBlas serial;
+  singular_ = n > 0 && with_real_type(a.dtype(), [&]<class T>(T) {
+                return cxxlapack::getrf(n, n, factors_.data<T>(), n, pivots_.data<int>()) != 0;
+              });
+}
+
+Array LuFactors::solve(const Array& b, bool transposed) const {
+  const Array x = column_major_copy(b);
+  if (x.numel() == 0) return x.contiguous();
+  const auto n = static_cast<int>(b.shape()[0]), columns = static_cast<int>(b.shape()[1]);
+  const SerialBlas serial;
+  with_real_type(b.dtype(), [&]<class T>(T) {
+    cxxlapack::getrs(transposed ? 'T' : 'N', n, columns, factors_.data<T>(), n, pivots_.data<int>(),
+                     x.data<T>(), n);
   });
+  return x.contiguous();
 }
 
 Array least_squares(const Array& a, const Array& b) {

@@ -5,8 +5,19 @@
 // LAPACK on real matrices with finite elements and any strides. Each call runs on one thread.
 namespace gradus::kernel {
 
-/// a^-1 b for a [n, n] and b [n, k], or an undefined array if `a` is singular.
-Array solve(const Array& a, const Array& b);
+/// A square matrix, factored once for any number of systems.
+class LuFactors {
+ public:
+  explicit LuFactors(const Array& a);
+
+  [[nodiscard]] bool is_singular() const { return singular_; }
+  /// a^-1 b, or a^-T b, for b [n, k].
+  [[nodiscard]] Array solve(const Array& b, bool transposed) const;
+
+ private:
+  Array factors_, pivots_;
+  bool singular_ = false;
+};
 
 /// The shortest x [n, k] that minimizes |a x - b|, for a [m, n] and b [m, k].
 Array least_squares(const Array& a, const Array& b);

@@ -1,9 +1,10 @@
 #include <gradus/lib/loop.hpp>
 
+#include <gradus/lib/convert.hpp>
 #include <gradus/lib/matrix.hpp>
 #include <gradus/lib/parallel.hpp>
 
-#include <cstring>
+#include <utility>
 
 namespace gradus::kernel {
 namespace {
@@ -23,6 +24,10 @@ class Blocks {
 
   [[nodiscard]] int operands() const { return operands_; }
   [[nodiscard]] DType dtype(int operand) const { return arrays_[operand]->dtype(); }
+  /// As in x * x.
+  [[nodiscard]] bool repeats_previous(int input) const {
+    return input > 1 && arrays_[input] == arrays_[input - 1];
+  }
   [[nodiscard]] int64_t count() const { return counts_.numel(); }
 
   using Block = std::array<Matrix<std::byte>, max_operands>;  // strides still count elements
@@ -128,6 +133,10 @@ void map_blocks(RowKernel kernel, const Blocks& blocks, int64_t begin, int64_t e
     const int64_t rows = block[0].rows, cols = block[0].cols;
     std::array<const void*, max_inputs> in{};
     for (int i = 1; i < blocks.operands(); ++i) {
+      if (blocks.repeats_previous(i)) {
+        in[i - 1] = in[i - 2];
+        continue;
+      }
       std::byte* buffer = &buffers[i * buffer_bytes];
       in[i - 1] = is_one_row(block[i]) ? block[i].data : buffer;
       if (in[i - 1] != buffer) continue;
@@ -139,16 +148,6 @@ void map_blocks(RowKernel kernel, const Blocks& blocks, int64_t begin, int64_t e
     kernel(rows * cols, direct ? block[0].data : buffers.data(), in.data(), constants);
     if (!direct) copy_block(blocks.dtype(0), block[0], {buffers.data(), rows, cols});
   });
-}
-
-template <class To, class From>
-void convert_row(int64_t count, void* out, const void* const* in, Constants /*unused*/) {
-  const From* from = static_cast<const From*>(in[0]);
-  if constexpr (std::same_as<To, From>) {
-    std::memmove(out, from, count * sizeof(To));
-  } else {
-    for (int64_t i = 0; i < count; ++i) static_cast<To*>(out)[i] = Scalar::convert<To>(from[i]);
-  }
 }
 
 bool line_up(const Array& out, const Array& input) {
@@ -183,10 +182,7 @@ void copy(const Array& to, const Array& from) {
     });
     return;
   }
-  const RowKernel convert = with_type(to.dtype(), [&]<class To>(To) {
-    return with_type(from.dtype(), []<class From>(From) -> RowKernel { return convert_row<To, From>; });
-  });
-  map_rows(convert, 1, to, {&from});
+  map_rows(conversion(to.dtype(), from.dtype()), 1, to, {&from});
 }
 
 void fill(const Array& to, Scalar value) {

@@ -1,3 +1,4 @@
+#include <gradus/lib/loop.hpp>
 #include <gradus/lib/rearranging.hpp>
 #include <gradus/lib/walk.hpp>
 
@@ -10,7 +11,11 @@ void flip(const Array& out, const Array& in, const Dims& dims) {
     start += (in.shape()[dim] - 1) * strides[dim];
     strides[dim] = -strides[dim];
   }
-  const Walk<2> walk(out.shape(), {&out.strides(), &strides});
+  const Dims order = out.memory_order();
+  const Array target = out.permute(order);
+  Strides steps = order;
+  for (int64_t& step : steps) step = strides[step];
+  const Walk<2> walk(target.shape(), {&target.strides(), &steps});
   with_type(out.dtype(), [&]<class T>(T) {
     walk.parallel_rows(2, 1, [&](const auto& at, int64_t length) {
       const int64_t step = walk.steps()[1];
@@ -29,19 +34,22 @@ void flip(const Array& out, const Array& in, const Dims& dims) {
 
 void keep_band(const Array& out, const Array& in, int64_t lowest, int64_t highest) {
   if (out.numel() == 0) return;
-  const Array source = in.contiguous();
+  if (!in.is_contiguous()) copy(out, in);
   const int64_t rows = out.shape()[out.rank() - 2], cols = out.shape().back();
   lowest = std::clamp(lowest, -rows, cols);
   highest = std::clamp(highest, -rows, cols);
   with_type(out.dtype(), [&]<class T>(T) {
     parallel_ranges(out.numel() / cols, 2 * cols, [&](int64_t begin, int64_t end) {
-      std::fill(out.data<T>() + begin * cols, out.data<T>() + end * cols, T{});
+      T* to = out.data<T>();
+      int64_t done = begin * cols;
       for (int64_t line = begin; line < end; ++line) {
         const int64_t row = line % rows;
         const int64_t first = line * cols + std::clamp(row + lowest, int64_t{0}, cols);
         const int64_t last = line * cols + std::clamp(row + highest + 1, int64_t{0}, cols);
-        std::copy(source.data<T>() + first, source.data<T>() + last, out.data<T>() + first);
+        std::fill(to + std::exchange(done, last), to + first, T{});
+        if (in.is_contiguous()) std::copy(in.data<T>() + first, in.data<T>() + last, to + first);
       }
+      std::fill(to + done, to + end * cols, T{});
     });
   });
 }

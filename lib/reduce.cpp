@@ -1,9 +1,11 @@
 #include <gradus/lib/reduce.hpp>
 
-#include <gradus/lib/loop.hpp>
+#include <gradus/lib/convert.hpp>
+#include <gradus/lib/elementwise.hpp>
 #include <gradus/lib/parallel.hpp>
 
 #include <cmath>
+#include <numeric>
 
 #include <gradus/lib/simd/target.hpp>
 #define HWY_TARGET_INCLUDE <gradus/lib/reduce.cpp>
@@ -70,7 +72,34 @@ void fold_as(T* out, const Matrix<T> in) {
   }
 }
 
+// For integers and booleans, in loops that the compiler vectorizes.
+template <class T, class Combine>
+void fold_whole_as(T* out, const Matrix<T> in, Combine combine) {
+  if (in.row_stride == 1) {
+    for (int64_t col = 0; col < in.cols; ++col) {
+      const T* line = in.at(0, col);
+      out[col] = std::accumulate(line + 1, line + in.rows, *line, combine);
+    }
+    return;
+  }
+  std::copy_n(in.data, in.cols, out);
+  for (int64_t row = 1; row < in.rows; ++row) std::transform(out, out + in.cols, in.at(row), out, combine);
+}
+
+template <class T>
+void fold_whole(Fold fold, T* out, const Matrix<T>& in) {
+  switch (fold) {
+    case Fold::sum:
+      return fold_whole_as(out, in,
+                           [](T a, T b) { return static_cast<T>(static_cast<std::uint64_t>(a) + b); });
+    case Fold::max: return fold_whole_as(out, in, [](T a, T b) { return a < b ? b : a; });
+    case Fold::min: return fold_whole_as(out, in, [](T a, T b) { return a < b ? a : b; });
+  }
+}
+
 }  // namespace
+
+auto fold_whole_versions() { return std::pair(&fold_whole<std::uint8_t>, &fold_whole<int64_t>); }
 
 template <class T>
 void fold_columns(Fold fold, T* out, const Matrix<T>& in) {
@@ -87,23 +116,14 @@ HWY_AFTER_NAMESPACE();
 namespace gradus::kernel {
 
 HWY_EXPORT(fold_columns_versions);
+HWY_EXPORT(fold_whole_versions);
 
 template <class T>
 void fold_columns(Fold fold, T* out, const Matrix<T>& in) {
   if constexpr (std::floating_point<T>) {
     GRADUS_DISPATCH_REAL(fold_columns, T)(fold, out, in);
   } else {
-    for (int64_t col = 0; col < in.cols; ++col) {
-      T result = *in.at(0, col);
-      for (int64_t row = 1; row < in.rows; ++row) {
-        const T x = *in.at(row, col);
-        const auto wrapped_sum = static_cast<T>(static_cast<std::uint64_t>(result) + x);
-        result = fold == Fold::sum   ? wrapped_sum
-                 : fold == Fold::max ? std::max(result, x)
-                                     : std::min(result, x);
-      }
-      out[col] = result;
-    }
+    std::get<sizeof(T) / 8>(GRADUS_DISPATCH(fold_whole_versions)())(fold, out, in);
   }
 }
 
@@ -154,10 +174,25 @@ void fold_contiguous(Fold fold, const Array& out, const Array& in, const Shape& 
   const bool last = left == kept;
   const Array between = last ? Array() : Array(left, in.dtype());
   with_type(in.dtype(), [&]<class T>(T) {
-    if constexpr (!std::same_as<T, bool>)
-      fold_middle(fold, (last ? out : between).data<T>(), in.data<T>(), e);
+    fold_middle(fold, (last ? out : between).data<Plain<T>>(), in.data<Plain<T>>(), e);
   });
   if (!last) fold_contiguous(fold, out, between, kept);
+}
+
+// Folds each distinct element once.
+void fold_expanded(Fold fold, const Array& out, const Array& in, const Shape& kept) {
+  Array distinct = in;
+  Shape few = kept;
+  int64_t repeats = 1;
+  for (int64_t dim = 0; dim < in.rank(); ++dim) {
+    if (in.strides()[dim] != 0) continue;
+    distinct = distinct.narrow(dim, 0, 1);
+    repeats *= in.shape()[dim] / std::exchange(few[dim], 1);
+  }
+  const Array results(few, in.dtype()), factor({}, in.dtype());
+  reduce(fold, results, distinct, few);
+  fill(factor, fold == Fold::sum ? repeats : 1);
+  apply(Formula::multiply, out.reshape(kept), {&results, &factor});
 }
 
 }  // namespace
@@ -165,6 +200,7 @@ void fold_contiguous(Fold fold, const Array& out, const Array& in, const Shape& 
 void reduce(Fold fold, const Array& out, const Array& in, const Shape& kept) {
   if (in.numel() == 0) return fill(out, 0);
   if (in.is_contiguous()) return fold_contiguous(fold, out, in, kept);
+  if (in.repeats_elements()) return fold_expanded(fold, out, in, kept);
   // Work in the order of the input's memory, and put the few results back in order.
   const Dims order = in.memory_order();
   const Array target = out.reshape(kept).permute(order), source = in.permute(order).contiguous();

@@ -11,21 +11,33 @@ void running_sum_of(const Array& out, const Array& in, int64_t dim, bool from_en
   const Walk<2> lines(out.shape().with(dim, 1), {&out.strides(), &in.strides()});
   const int64_t depth = out.shape()[dim], to_stride = out.strides()[dim], from_stride = in.strides()[dim];
   const int64_t to_step = lines.steps()[0], from_step = lines.steps()[1];
-  const bool side_by_side = to_step == 1;
-  lines.parallel_rows(6 * depth, side_by_side ? group : 4, [&](const auto& at, int64_t count) {
-    // Several lines advance together: a cache line's worth, or enough to hide the latency of an addition.
-    const int64_t width = side_by_side ? group : 4;
+
+  // Lines advance together: many if they lie side by side, else four, which hides the latency of an addition.
+  const auto advance = [=](T* to, const T* from, auto together) {
     std::array<Total, group> totals;
-    for (int64_t first = 0; first < count; first += width) {
-      const int64_t together = std::min(width, count - first);
-      std::fill_n(totals.begin(), together, Total{});
-      for (int64_t i = 0; i < depth; ++i) {
-        const int64_t k = from_end ? depth - 1 - i : i;
-        T* to = out.data<T>() + at[0] + first * to_step + k * to_stride;
-        const T* from = in.data<T>() + at[1] + first * from_step + k * from_stride;
-        for (int64_t j = 0; j < together; ++j)
-          to[j * to_step] = static_cast<T>(totals[j] += from[j * from_step]);
+    std::fill_n(totals.begin(), int64_t{together}, Total{});
+    for (int64_t i = 0; i < depth; ++i) {
+      const int64_t k = from_end ? depth - 1 - i : i;
+      for (int64_t j = 0; j < together; ++j) {
+        to[k * to_stride + j * to_step] = static_cast<T>(totals[j] += from[k * from_stride + j * from_step]);
       }
+    }
+  };
+  const int64_t width = to_step == 1 ? group : 4;
+  lines.parallel_rows(6 * depth, width, [&](const auto& at, int64_t count) {
+    for (int64_t first = 0; first < count;) {
+      T* to = out.data<T>() + at[0] + first * to_step;
+      const T* from = in.data<T>() + at[1] + first * from_step;
+      const int64_t together = count - first < 4 ? 1 : std::min(width, count - first);
+      // A constant keeps the totals in registers.
+      if (together == 1) {
+        advance(to, from, std::integral_constant<int64_t, 1>());
+      } else if (together == 4) {
+        advance(to, from, std::integral_constant<int64_t, 4>());
+      } else {
+        advance(to, from, together);
+      }
+      first += together;
     }
   });
 }
@@ -35,6 +47,18 @@ void running_sum_of(const Array& out, const Array& in, int64_t dim, bool from_en
 void running_sum(const Array& out, const Array& in, int64_t dim, bool from_end) {
   if (out.dtype() == DType::i64) return running_sum_of<int64_t>(out, in, dim, from_end);
   with_real_type(out.dtype(), [&]<class T>(T) { running_sum_of<T>(out, in, dim, from_end); });
+}
+
+void fill_ramp(const Array& out, double start, double step, int64_t first) {
+  constexpr int64_t block = 4096;  // an int counts through it, which vectorizes
+  with_real_type(out.dtype(), [&]<class T>(T) {
+    parallel_for(ceil_div(out.numel(), block), 2 * out.numel(), [&](int64_t piece) {
+      const double origin = start, slope = step, offset = static_cast<double>(first + piece * block);
+      const auto count = static_cast<int>(std::min(block, out.numel() - piece * block));
+      T* values = out.data<T>() + piece * block;
+      for (int i = 0; i < count; ++i) values[i] = static_cast<T>(origin + slope * (offset + i));
+    });
+  });
 }
 
 }  // namespace gradus::kernel

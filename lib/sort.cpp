@@ -53,16 +53,28 @@ Entry* radix_sort(Entry* entries, Entry* spare, int64_t count) {
   return entries;
 }
 
+constexpr int64_t short_line = 64;
+
+/// Counts the smaller keys for each key, which takes no branch that depends on them.
+template <class Entry>
+Entry* counting_sort(const Entry* entries, Entry* sorted, int64_t count) {
+  std::array<decltype(entries->key), short_line> keys;
+  std::array<std::uint8_t, short_line> equals_placed{};
+  for (int64_t i = 0; i < count; ++i) keys[i] = entries[i].key;
+  for (int64_t i = 0; i < count; ++i) {
+    std::uint32_t rank = 0;
+    for (int64_t j = 0; j < count; ++j) rank += keys[j] < keys[i] ? 1 : 0;
+    sorted[rank + equals_placed[rank]++] = entries[i];
+  }
+  return sorted;
+}
+
 /// Puts the `wanted` smallest entries in order, and returns the first.
 template <class Entry>
 Entry* sort_entries(Entry* entries, Entry* spare, int64_t count, int64_t wanted) {
-  if (wanted * 24 <= count) {
-    std::partial_sort(entries, entries + wanted, entries + count);
-  } else if (count < 12 * static_cast<int64_t>(sizeof(entries->key))) {
-    std::sort(entries, entries + count);
-  } else {
-    return radix_sort(entries, spare, count);
-  }
+  if (count <= short_line) return counting_sort(entries, spare, count);
+  if (wanted * 24 > count) return radix_sort(entries, spare, count);
+  std::partial_sort(entries, entries + wanted, entries + count);
   return entries;
 }
 

@@ -66,8 +66,10 @@ Tensor Newton::step(const Closure& closure) {
   // As with the other optimizers, derivatives that aren't finite show in the weights.
   Array move = full({size, 1}, std::nan(""), DType::f64).array();
   if (all(isfinite(hessian)).item() != 0 && all(isfinite(gradient)).item() != 0) {
-    move = kernel::solve(hessian.array(), gradient.array());
-    if (!move.defined()) fail("Newton: the Hessian is singular; set a damping above ", options().damping);
+    const kernel::LuFactors factors(hessian.array());
+    if (factors.is_singular())
+      fail("Newton: the Hessian is singular; set a damping above ", options().damping);
+    move = factors.solve(gradient.array(), false);
   }
   assign_flat(used, flat_values(used).to(DType::f64) - options().lr * Tensor(move).reshape({-1}));
   for (std::size_t i = 0; i < used.size(); ++i) used[i].set_grad(gradients[i].detach().clone());

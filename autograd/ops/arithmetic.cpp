@@ -145,7 +145,10 @@ Tensor clamp(const Tensor& x, std::optional<Scalar> min, std::optional<Scalar> m
   const Tensor y = compute("clamp", Formula::clamp, x.dtype(), {&x.array()}, bounds);
   return record("clamp", y, {x}, save(x), [bounds](const Context& c) {
     if (!is_grad_enabled()) return fused_gradient(c, Formula::clamp_gradient, c.saved(0), bounds);
-    return where((c.saved(0) > bounds.a) & (c.saved(0) < bounds.b), c.grad(), 0);
+    const Tensor one = ones({}, c.grad().dtype());
+    const Tensor slope =
+        compute("clamp", Formula::clamp_gradient, one.dtype(), {&one.array(), &c.saved(0).array()}, bounds);
+    return where(slope == 1, c.grad(), 0);
   });
 }
 

@@ -39,11 +39,13 @@ Tensor solve(const Tensor& a, const Tensor& b) {
   check_square("solve", a);
   check_system("solve", a, b);
   if (b.dim() == 1) return solve(a, b.unsqueeze(1)).squeeze(1);
-  const Tensor x(kernel::solve(a.array(), b.array()));
-  if (!x.array().defined()) fail("solve: the matrix is singular; lstsq() takes such a one");
-  return record("solve", x, {a, b}, save(a, x), [](const Context& c) {
-    const Tensor for_b = solve(transposed(c.saved(0)), c.grad());
-    if (c.needs(0)) c.send(0, -matmul(for_b, transposed(c.saved(1))));
+  const kernel::LuFactors factors(a.array());
+  if (factors.is_singular()) fail("solve: the matrix is singular; lstsq() takes such a one");
+  const Tensor x(factors.solve(b.array(), false));
+  return record("solve", x, {a, b}, save(a, x), [factors](const Context& c) {
+    const Tensor for_b = is_grad_enabled() ? solve(transposed(c.saved(0)), c.grad())
+                                           : Tensor(factors.solve(c.grad().array(), true));
+    if (c.needs(0)) c.send(0, matmul(-for_b, transposed(c.saved(1))));
     if (c.needs(1)) c.send(1, for_b);
   });
 }

@@ -30,14 +30,15 @@ Tensor huber_loss(const Tensor& input, const Tensor& target, HuberLossOptions op
   check_pointwise("huber_loss", input, target);
   const double delta = options.delta;
   if (!(delta > 0)) fail("huber_loss: expected a positive delta, got ", delta);
-  const Tensor error = input - target;
-  const Tensor slope = clamp(error.detach(), -delta, delta);
   const Tensor terms =
-      compute("huber_loss", Formula::add_scaled, error.dtype(), {&error.array(), &slope.array()}, {-0.5});
-  return reduce_terms(
-      record("huber_loss", terms.mul_(slope), {error}, save(error),
-             [delta](const Context& c) { return c.grad() * clamp(c.saved(0), -delta, delta); }),
-      options.reduction);
+      compute("huber_loss", Formula::huber, input.dtype(), {&input.array(), &target.array()}, {delta});
+  const auto backward = [delta](const Context& c) {
+    const Tensor slope = c.grad() * clamp(c.saved(0) - c.saved(1), -delta, delta);
+    if (c.needs(1)) c.send(1, -slope);
+    c.send(0, slope);
+  };
+  return reduce_terms(record("huber_loss", terms, {input, target}, save(input, target), backward),
+                      options.reduction);
 }
 
 Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target,

@@ -124,7 +124,7 @@ Tensor flip(const Tensor& x, const Dims& dims) {
     distinct.push_back(dim);
   }
   if (x.dim() == 0) return x.clone();
-  const Tensor y = empty_like(x);
+  const Tensor y = empty_laid_out_as(x.array(), x.dtype());
   kernel::flip(y.array(), x.array(), distinct);
   return record("flip", y, {x}, [distinct](const Context& c) { return flip(c.grad(), distinct); });
 }

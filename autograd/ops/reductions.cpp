@@ -36,15 +36,17 @@ struct Reduced {
   int64_t count = 1;  // of the elements in each fold
 };
 
-Array countable(const Tensor& x) {
-  return x.dtype() == DType::boolean ? x.array().copy(DType::i64) : x.array();
+Tensor fold(Fold kind, const Tensor& x, const Shape& kept, const Shape& result) {
+  const bool counts = kind == Fold::sum && x.dtype() == DType::boolean;
+  Tensor y = empty(result, counts ? DType::i64 : x.dtype());
+  kernel::reduce(kind, y.array(), counts ? x.array().copy(DType::i64) : x.array(), kept);
+  return y;
 }
 
-Tensor fold(Fold kind, const Tensor& x, const Shape& kept, const Shape& result) {
-  const Array source = countable(x);
-  Tensor y = empty(result, source.dtype());
-  kernel::reduce(kind, y.array(), source, kept);
-  return y;
+Tensor fold_truths(const char* op, Fold kind, const Tensor& x, const Dims& dims, bool keepdim) {
+  const Reduced r(op, x.shape(), dims, keepdim);
+  if (r.count == 0) return full(r.result, kind == Fold::min);
+  return fold(kind, x.dtype() == DType::boolean ? x : x != 0, r.kept, r.result);
 }
 
 Tensor summed(const Tensor& x, const Shape& kept, const Shape& result) {
@@ -59,12 +61,11 @@ void refuse_empty(const char* op, const Tensor& x, const Reduced& r) {
 Tensor extreme(const char* op, Fold kind, const Tensor& x, const Dims& dims, bool keepdim) {
   const Reduced r(op, x.shape(), dims, keepdim);
   refuse_empty(op, x, r);
-  const Tensor y = fold(kind, x, r.kept, r.result).to(x.dtype());
+  const Tensor y = fold(kind, x, r.kept, r.result);
   return record(op, y, {x}, save(x, y), [kept = r.kept](const Context& c) {
     const Tensor &values = c.saved(0), equal = values == c.saved(1).reshape(kept);
-    const Tensor ties =
-        (any(isnan(c.saved(1))).item() == 0 ? equal : equal | isnan(values)).to(values.dtype());
-    return c.grad().reshape(kept) / sum_to_size(ties, kept) * ties;
+    const Tensor ties = any(isnan(c.saved(1))).item() == 0 ? equal : equal | isnan(values);
+    return where(ties, c.grad().reshape(kept) / sum_to_size(ties.to(values.dtype()), kept), 0);
   });
 }
 
@@ -74,9 +75,9 @@ Tensor place_of_extreme(const char* op, Fold kind, const Tensor& x, std::optiona
   refuse_empty(op, x, r);
   Tensor indices = empty(r.result, DType::i64);
   if (dim && x.dim() > 0) {
-    kernel::arg_reduce(kind, indices.array(), countable(x), wrap_dim(op, *dim, x.shape()));
+    kernel::arg_reduce(kind, indices.array(), x.array(), wrap_dim(op, *dim, x.shape()));
   } else {
-    kernel::arg_reduce(kind, indices.array(), countable(x).reshape({x.numel()}), 0);
+    kernel::arg_reduce(kind, indices.array(), x.array().reshape({x.numel()}), 0);
   }
   return indices;
 }
@@ -97,6 +98,7 @@ Tensor sum(const Tensor& x, const Dims& dims, bool keepdim) {
 Tensor sum_to_size(const Tensor& x, const Shape& shape) {
   if (!broadcasts_to(shape, x.shape()))
     fail("sum_to_size: shape ", shape, " doesn't broadcast to ", x.shape());
+  if (shape == x.shape()) return x;
   Shape kept = shape;
   while (kept.size() < x.dim()) kept = kept.inserted(0, 1);
   return summed(x, kept, shape);
@@ -177,7 +179,11 @@ Tensor argmin(const Tensor& x, std::optional<int64_t> dim, bool keepdim) {
   return place_of_extreme("argmin", Fold::min, x, dim, keepdim);
 }
 
-Tensor any(const Tensor& x, const Dims& dims, bool keepdim) { return sum(x != 0, dims, keepdim) > 0; }
-Tensor all(const Tensor& x, const Dims& dims, bool keepdim) { return sum(x == 0, dims, keepdim) == 0; }
+Tensor any(const Tensor& x, const Dims& dims, bool keepdim) {
+  return fold_truths("any", Fold::max, x, dims, keepdim);
+}
+Tensor all(const Tensor& x, const Dims& dims, bool keepdim) {
+  return fold_truths("all", Fold::min, x, dims, keepdim);
+}
 
 }  // namespace gradus

@@ -1,7 +1,6 @@
 #include <gradus/autograd/ops/arithmetic.hpp>
 #include <gradus/autograd/ops/math.hpp>
 #include <gradus/autograd/ops/sampling.hpp>
-#include <gradus/autograd/ops/sequences.hpp>
 #include <gradus/autograd/ops/sorting.hpp>
 #include <gradus/autograd/ops/support.hpp>
 #include <gradus/lib/dropout.hpp>
@@ -9,27 +8,38 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
+#include <numeric>
 
 namespace gradus {
 namespace {
 
 using namespace ops;
 
-/// Inverts each row's cumulative distribution. `weights` is a matrix of checked f64 values.
+/// Inverts the cumulative distribution of one row.
+template <class T>
+void draw_from(std::span<const T> weights, std::span<int64_t> drawn, Generator generator) {
+  const pool::Scratch<double> cumulative(std::ssize(weights));
+  double* end = std::inclusive_scan(weights.begin(), weights.end(), cumulative.data(), std::plus(), 0.0);
+  for (int64_t& index : drawn) {
+    // Above 0, so that a weight of 0 is never picked.
+    const double point =
+        std::max((1 - generator.uniform()) * end[-1], std::numeric_limits<double>::denorm_min());
+    index = std::lower_bound(cumulative.data(), end, point) - cumulative.data();
+  }
+}
+
 Tensor draw_with_replacement(const Tensor& weights, int64_t count, Generator& generator) {
   const int64_t rows = weights.size(0), classes = weights.size(1);
-  const Tensor cumulative = cumsum(weights, 1);
   Tensor drawn = empty({rows, count}, DType::i64);
   const Generator start = generator.take(drawn.numel());
-  parallel_ranges(drawn.numel(), 200, [&](int64_t begin, int64_t end) {
-    Generator own = start;
-    own.take(begin);
-    for (int64_t i = begin; i < end; ++i) {
-      const double* row = cumulative.array().data<double>() + i / count * classes;
-      const double point =
-          (1 - own.uniform()) * row[classes - 1];  // above 0, so a weight of 0 is never picked
-      drawn.array().data<int64_t>()[i] = std::lower_bound(row, row + classes, point) - row;
-    }
+  with_real_type(weights.dtype(), [&]<class T>(T) {
+    parallel_for(rows, rows * (8 * classes + 200 * count), [&](int64_t row) {
+      Generator own = start;
+      own.take(row * count);
+      draw_from(weights.values<T>().subspan(row * classes, classes),
+                std::span(drawn.array().data<int64_t>() + row * count, count), own);
+    });
   });
   return drawn;
 }
@@ -57,16 +67,16 @@ Tensor multinomial(const Tensor& weights, int64_t num_samples, bool replacement,
   if (weights.dim() == 1) return multinomial(weights.unsqueeze(0), num_samples, replacement, generator)[0];
   if (weights.size(0) == 0) return empty({0, num_samples}, DType::i64);
 
-  const Tensor wide = weights.detach().to(DType::f64), totals = sum(wide, 1, true);
-  if (!(min(wide).item() >= 0 && std::isfinite(max(totals).item()))) {
+  const Tensor rows = weights.detach().contiguous(), totals = sum(rows, 1);
+  if (!(min(rows).item() >= 0 && std::isfinite(max(totals).item()))) {
     fail("multinomial: expected finite weights of at least 0");
   }
   if (min(totals).item() == 0) fail("multinomial: expected a positive weight in every row");
-  if (replacement || num_samples == 1) return draw_with_replacement(wide / totals, num_samples, generator);
+  if (replacement || num_samples == 1) return draw_with_replacement(rows, num_samples, generator);
 
   // A race in which each class arrives after an exponential time, at its own rate.
-  const Tensor speeds = log(wide) - log(-log1p(-rand(wide.shape(), generator, DType::f64)));
-  if (num_samples <= wide.size(1)) {
+  const Tensor speeds = log(rows.to(DType::f64)) - log(-log1p(-rand(rows.shape(), generator, DType::f64)));
+  if (num_samples <= rows.size(1)) {
     const auto [fastest, drawn] = topk(speeds, num_samples, 1);
     if (min(fastest).item() > -INFINITY) return drawn;
   }

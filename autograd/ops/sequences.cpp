@@ -1,6 +1,5 @@
 #include <gradus/autograd/ops/sequences.hpp>
 #include <gradus/autograd/ops/support.hpp>
-#include <gradus/lib/parallel.hpp>
 #include <gradus/lib/scan.hpp>
 
 namespace gradus {
@@ -28,15 +27,10 @@ Tensor linspace(double start, double end, int64_t steps, DType dtype) {
   if (steps < 0) fail("linspace: expected at least 0 steps, got ", steps);
   const Tensor y = empty({steps}, is_real(dtype) ? dtype : DType::f64);
   const double step = steps > 1 ? (end - start) / static_cast<double>(steps - 1) : 0;
-  with_real_type(y.dtype(), [&]<class T>(T) {
-    T* values = y.array().data<T>();
-    // Each half counts from its own end, so that both ends are exact.
-    parallel_ranges(steps, 6, [=](int64_t begin, int64_t stop) {
-      for (int64_t i = begin; i < stop; ++i) {
-        values[i] = static_cast<T>(2 * i < steps ? start + step * i : end - step * (steps - 1 - i));
-      }
-    });
-  });
+  // Each half counts from its own end, so that both ends are exact.
+  const int64_t second = steps / 2, first = steps - second;
+  kernel::fill_ramp(y.array().narrow(0, 0, first), start, step);
+  kernel::fill_ramp(y.array().narrow(0, first, second), end, step, 1 - second);
   return y.to(dtype);
 }
 

@@ -29,13 +29,23 @@ HWY_INLINE Vec<T> polynomial(Vec<T> x, double first, Rest... rest) {
 }
 
 /// A scalar function in each lane, for the rare arguments that have no vector form.
-template <class T, class F>
-HWY_NOINLINE Vec<T> lane_by_lane(Vec<T> x, F f) {
-  std::array<T, lanes<T>> values;
-  store(values.data(), x);
-  for (T& value : values) value = f(value);
-  return load(values.data());
+template <class F, class T, class... Others>
+HWY_NOINLINE Vec<T> lane_by_lane(F f, Vec<T> x, Others... others) {
+  const auto lane = [](Vec<T> v, int64_t i) {
+    std::array<T, lanes<T>> values;
+    store(values.data(), v);
+    return values[i];
+  };
+  std::array<T, lanes<T>> results;
+  for (int64_t i = 0; i < lanes<T>; ++i) results[i] = f(lane(x, i), lane(others, i)...);
+  return load(results.data());
 }
+
+/// ln 2 in two parts. The first is so short that its product with any exponent is exact.
+template <class T>
+inline constexpr double ln2_high = is_float<T> ? 0x1.62e4p-1 : 0x1.62e42feep-1;
+template <class T>
+inline constexpr double ln2_low = is_float<T> ? 1.428606820309417e-6 : 1.9082149292705877e-10;
 
 /// Adding this to a small number leaves it rounded to a whole one, with its exponent's bias, in the low bits.
 template <class T>
@@ -51,10 +61,7 @@ HWY_INLINE Vec<T> power_of_two(Vec<T> shifted) {
 /// exp(x - n ln 2) - 1, where n is the whole number that brings x nearest to zero.
 template <class T>
 HWY_INLINE Vec<T> reduced_expm1(Vec<T> x, Vec<T> n) {
-  constexpr double ln2_high =
-      is_float<T> ? 0x1.62e4p-1 : 0x1.62e42feep-1;  // so short that n times it is exact
-  constexpr double ln2_low = is_float<T> ? 1.428606820309417e-6 : 1.9082149292705877e-10;
-  const Vec<T> r = fma(-ln2_low, n, fma(-ln2_high, n, x));
+  const Vec<T> r = fma(-ln2_low<T>, n, fma(-ln2_high<T>, n, x));
   if constexpr (is_float<T>) {
     return fma(r * r, polynomial(r, 1.392617612e-3, 8.363173075e-3, 0.04166655466, 0.1666657703, 0.5), r);
   } else {
@@ -108,6 +115,44 @@ HWY_INLINE Vec<T> log1p(Vec<T> x) {
   return select(equal(y, 1) | equal(x, infinity<T>), x, log(y) * select(equal(y, 0), 1, x / (y - 1)));
 }
 
+/// exp(y log |x|), with the logarithm in twice the precision, because y magnifies its error.
+template <class T>
+HWY_INLINE Vec<T> pow(Vec<T> x, Vec<T> y) {
+  using Limits = std::numeric_limits<T>;
+  const auto scalar = [](T base, T exponent) { return std::pow(base, exponent); };
+  if constexpr (!HWY_NATIVE_FMA) return lane_by_lane(scalar, x, y);
+
+  // |x| = 2^n m with m near 1, and log m = 2 atanh s.
+  const hn::RebindToUnsigned<Tag<T>> unsigned_tag;
+  const Vec<T> size = abs(x), whole = 1 / Limits::epsilon();  // its low bits hold a whole number
+  const auto biased =
+      hn::ShiftRight<Limits::digits - 1>(hn::BitCast(unsigned_tag, (size * std::numbers::sqrt2).raw));
+  const Vec<T> n =
+      Vec<T>(hn::Or(whole.raw, hn::BitCast(Tag<T>(), biased))) - (whole + (Limits::max_exponent - 1));
+  const Vec<T> m = size * power_of_two(rounder<T> - n), below = m + 1, inverse = 1 / below;
+  const Vec<T> s = (m - 1) * inverse, z = s * s;
+  const Vec<T> s_error = fma(-s, m - (below - 1), fma(-s, below, m - 1)) * inverse;
+  const Vec<T> far =
+      is_float<T> ? 2.0 / 11
+                  : polynomial(z, 2.0 / 23, 2.0 / 21, 2.0 / 19, 2.0 / 17, 2.0 / 15, 2.0 / 13, 2.0 / 11);
+  const Vec<T> series = s * z * fma(z * z, z * z * far, polynomial(z, 2.0 / 9, 2.0 / 7, 2.0 / 5, 2.0 / 3));
+  const Vec<T> high = fma(ln2_high<T>, n, 2 * s);
+  const Vec<T> low =
+      (fma(ln2_high<T>, n, -high) + 2 * s) + fma(ln2_low<T>, n, fma(2 * s_error, z + 1, series));
+
+  const Vec<T> product = y * high, rest = fma(y, low, fma(y, high, -product));
+  const Vec<T> power = product + rest, magnitude = exp(power);
+  const Vec<T> result = fma(magnitude, (product - power) + rest, magnitude);
+
+  const auto is_whole = [](Vec<T> v) { return equal(v, Vec<T>(hn::Round(v.raw))); };
+  const Vec<T> of_negative =
+      select(is_whole(y), select(is_whole(y * 0.5), result, -result), Limits::quiet_NaN());
+  const Mask<T> usual = (size > 4 * Limits::min()) & (size < Limits::max() / 4) & (abs(y * series) < 0.5) &
+                        (abs(power) < (is_float<T> ? 86 : 707));
+  const Vec<T> signed_result = select(x < 0, of_negative, result);
+  return usual.all() ? signed_result : select(usual, signed_result, lane_by_lane(scalar, x, y));
+}
+
 /// Past this, Highway's range reduction for sin and cos loses digits.
 inline constexpr int largest_angle = 1000;
 
@@ -115,14 +160,14 @@ template <class T>
 HWY_INLINE Vec<T> sin(Vec<T> x) {
   const Mask<T> small = abs(x) < largest_angle;
   const Vec<T> result = hn::Sin(Tag<T>(), select(small, x, 0).raw);
-  return small.all() ? result : select(small, result, lane_by_lane(x, [](T v) { return std::sin(v); }));
+  return small.all() ? result : select(small, result, lane_by_lane([](T v) { return std::sin(v); }, x));
 }
 
 template <class T>
 HWY_INLINE Vec<T> cos(Vec<T> x) {
   const Mask<T> small = abs(x) < largest_angle;
   const Vec<T> result = hn::Cos(Tag<T>(), select(small, x, 0).raw);
-  return small.all() ? result : select(small, result, lane_by_lane(x, [](T v) { return std::cos(v); }));
+  return small.all() ? result : select(small, result, lane_by_lane([](T v) { return std::cos(v); }, x));
 }
 
 template <class T>

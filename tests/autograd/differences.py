@@ -88,6 +88,8 @@ DIFFERENCES = {
     and c.tensors[0].requires_grad and c.tensors[0].isnan().any(),
     "class weights that are not finite, or a mean over a weight of 0": lambda c: c.name in ("nll_loss", "cross_entropy")
     and c.arguments[3] is not None and not c.arguments[3].log().isfinite().all(),
+    "a variance with a correction above its count has a NaN gradient": lambda c: c.name in ("var", "stddev") and c.arguments[2] > 1,
+    "batch_norm with an infinite weight": lambda c: c.name == "batch_norm" and c.arguments[3] is not None and c.arguments[3].isinf().any(),
     "gelu(inf) is inf": lambda c: c.name == "gelu" and c.tensors[0].isposinf().any(),
     "how far an infinity or a NaN spreads in convolution, attention and recurrence": lambda c: c.name in HAVE_IMPLICIT_ZEROS and not c.is_finite(),
 }

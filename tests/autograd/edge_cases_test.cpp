@@ -17,6 +17,21 @@ TEST(EdgeCases, ClampHasNoGradientOnItsBounds) {
   }
 }
 
+TEST(EdgeCases, AnOpenSideOfClampLetsAnInfinityThrough) {
+  const Tensor x = tensor({-INFINITY, INFINITY}).requires_grad_();
+  EXPECT_THAT(autograd::grad(sum(clamp(x, 0)), {x})[0], has_values({0, 1}));
+}
+
+TEST(EdgeCases, ANaNGradientReachesOnlyTheMaximum) {
+  const Tensor x = tensor({1.0, 2.0}).requires_grad_();
+  EXPECT_THAT(autograd::grad(max(x) * NAN, {x})[0], has_values({0, NAN}));
+}
+
+TEST(EdgeCases, BatchNormInEvalModeHasAGradientAtANaN) {
+  const Tensor x = full({1, 1}, NAN).requires_grad_();
+  EXPECT_THAT(autograd::grad(batch_norm(x, zeros({1}), full({1}, 4.0)), {x})[0], has_values({0.5}));
+}
+
 TEST(EdgeCases, ANaNThatWinsAMaximumGetsItsGradient) {
   const Tensor x = tensor({1.0F, NAN, NAN}).requires_grad_();
   EXPECT_THAT(autograd::grad(max(x), {x})[0], has_values({0, 0.5, 0.5}));

@@ -102,7 +102,7 @@ class RandomBuilder(Builder):
             return False
         elif result.numel() <= MOST_ELEMENTS and not result.double().nan_to_num(0, 0, 0).abs().gt(LARGEST_VALUE).any():
             self.expect()
-            if name in HAVE_IMPLICIT_ZEROS | LINALG and result.requires_grad:
+            if name in HAVE_IMPLICIT_ZEROS | LINALG | {"amax", "amin", "norm"} and result.requires_grad:
                 result.register_hook(self.note_gradient)
             return True
         del self.lines[lines:], self.nodes[nodes:], self.inputs[inputs:]
@@ -126,7 +126,7 @@ def program(seed):
         except RuntimeError:
             p.gradients_compare = False
         if not p.gradients_compare:
-            LEFT_OUT["gradients that PyTorch refuses, or that carry an infinity or a NaN into the fused layers or linalg"] += 1
+            LEFT_OUT["gradients that PyTorch refuses, or that carry an infinity or a NaN into the fused layers, linalg, amax, amin or norm"] += 1
             return without_gradients
     return p.text()
 

@@ -38,6 +38,8 @@ const std::vector<Function> functions = {
     {"softplus", [](const Tensor& x) { return softplus(x); }, [](Wide x) { return x > 20 ? x : std::log1p(std::exp(x)); }, 4},
     {"power 3/8", [](const Tensor& x) { return pow(x, 0.375); }, [](Wide x) { return std::pow(x, Wide{0.375}); }, 3},
     {"1.5 to the x", [](const Tensor& x) { return pow(1.5, x); }, [](Wide x) { return std::pow(Wide{1.5}, x); }, 3},
+    {"power -7", [](const Tensor& x) { return pow(x, -7); }, [](Wide x) { return std::pow(x, -7); }, 3},
+    {"x to the x", [](const Tensor& x) { return pow(x, x); }, [](Wide x) { return std::pow(x, x); }, 3},
     {"floor", floor, [](Wide x) { return std::floor(x); }, 0},
     {"ceil", ceil, [](Wide x) { return std::ceil(x); }, 0},
     {"round", round, [](Wide x) { return std::nearbyint(x); }, 0},

@@ -49,7 +49,7 @@ Tensor batch_norm_part(const Arguments& a) {
 #define OPERATOR(name, symbol) OP(name, a[0].operand() symbol a[1].operand())
 #define BINARY(function) OP(#function, function(a[0].operand(), a[1].operand()))
 #define REDUCTION(function) OP(#function, function(a[0].x, a[1].dims, a[2].flag()))
-#define IN_PLACE(method, ...) OP(#method, a[0].x.detach().clone().method(__VA_ARGS__))
+#define IN_PLACE(method, ...) OP(#method, (a[0].x.detach() * 1).method(__VA_ARGS__))
 
 const std::map<std::string, Op>& op_table() {
   // clang-format off

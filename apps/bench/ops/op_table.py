@@ -80,8 +80,8 @@ def in_place(method):
         with torch.no_grad():
             if method in ("add_", "sub_"):
                 other, alpha = arguments
-                return getattr(x.clone(), method)(other, alpha=alpha)
-            return getattr(x.clone(), method)(*arguments)
+                return getattr(x * 1, method)(other, alpha=alpha)
+            return getattr(x * 1, method)(*arguments)
 
     return run
 

@@ -28,8 +28,10 @@ Action last_step_of(const Program& program) {
   }
   const Op op = found->second;
   if (!backward) return [=] { op(arguments); };
-  const autograd::GradOptions options{.grad_output = rand_like(op(arguments)), .allow_unused = true};
-  return [=] { autograd::grad(op(arguments), variables, options); };
+  return [=, weights = rand_like(op(arguments))] {
+    for (const Tensor& variable : variables) variable.set_grad({});
+    op(arguments).backward(weights);
+  };
 }
 
 double seconds_per_call(const Action& action, int64_t calls) {

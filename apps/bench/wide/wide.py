@@ -84,7 +84,13 @@ def op_action(run, arguments, y):
     if y is None:
         return lambda: run(*arguments)
     variables, weights = [a for a in arguments if torch.is_tensor(a) and a.requires_grad], torch.rand(y.shape, dtype=y.dtype)
-    return lambda: torch.autograd.grad(run(*arguments), variables, weights, allow_unused=True)
+
+    def forward_and_backward():
+        for variable in variables:
+            variable.grad = None
+        run(*arguments).backward(weights)
+
+    return forward_and_backward
 
 
 def task_cases(name, seed, wanted):
