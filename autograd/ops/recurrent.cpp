@@ -88,8 +88,9 @@ RecurrentResult recur(const char* op, Cell cell, const Tensor& x, const Tensor& 
       record(op, states, {gates, h0, c0, w.weight_hh, bias}, save(gates, states, memory, w.weight_hh),
              [run](const Context& c) { recurrence_backward(c, run); });
   const int64_t first_output = run.reverse ? 0 : 1;
-  return {all.slice(0, first_output, first_output + run.steps), all[run.last_slot()],
-          cell == Cell::lstm ? all[run.steps + 1] : Tensor()};
+  // The last states are copies: resetting them must not change the output, nor keeping them hold it.
+  return {all.slice(0, first_output, first_output + run.steps), all[run.last_slot()].clone(),
+          cell == Cell::lstm ? all[run.steps + 1].clone() : Tensor()};
 }
 
 }  // namespace

@@ -117,23 +117,28 @@ struct Partial {
   [[nodiscard]] HWY_INLINE Vec<T> only(Vec<T> x, T elsewhere) const { return select(mask(), x, elsewhere); }
 
   HWY_INLINE Vec<T> load(const T* row) const {
-#if HWY_MEM_OPS_MIGHT_FAULT
+    if (HWY_LIKELY(can_mask(row))) return hn::MaskedLoad(mask().raw, Tag<T>(), row + offset);
     std::array<T, lanes<T>> padded{};
-    std::copy_n(row + offset, std::min(count, lanes<T>), padded.data());
+    copy(padded.data(), row + offset);
     return HWY_NAMESPACE::load(padded.data());
-#else
-    return hn::MaskedLoad(mask().raw, Tag<T>(), row + offset);
-#endif
   }
 
   HWY_INLINE void store(T* row, Vec<T> x) const {
-#if HWY_MEM_OPS_MIGHT_FAULT
+    if (HWY_LIKELY(can_mask(row))) return hn::BlendedStore(x.raw, mask().raw, Tag<T>(), row + offset);
     std::array<T, lanes<T>> padded;
     HWY_NAMESPACE::store(padded.data(), x);
-    std::copy_n(padded.data(), std::min(count, lanes<T>), row + offset);
-#else
-    hn::BlendedStore(x.raw, mask().raw, Tag<T>(), row + offset);
-#endif
+    copy(row + offset, padded.data());
+  }
+
+  /// AVX2's masks are not sure to keep an access from faulting on the next page, and NEON has none.
+  HWY_INLINE bool can_mask(const T* row) const {
+    if (HWY_TARGET != HWY_AVX2) return !HWY_MEM_OPS_MIGHT_FAULT;
+    return reinterpret_cast<std::uintptr_t>(row + offset) % 4096 <= 4096 - sizeof(Vec<T>);
+  }
+
+  /// Not memcpy: a call would make the compiler keep its caller's vectors in memory.
+  HWY_INLINE void copy(T* to, const volatile T* from) const {
+    for (int64_t i = 0; i < std::min(count, lanes<T>); ++i) to[i] = from[i];
   }
 };
 
