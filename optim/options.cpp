@@ -61,9 +61,8 @@ double Option::parse(std::string_view owner, std::string_view text) const {
   if (kind == Kind::flag && (text == "true" || text == "True")) return 1;
   if (kind == Kind::flag && (text == "false" || text == "False")) return 0;
   double value = 0;
-  const char* end = text.data() + text.size();
-  const auto result = std::from_chars(text.data(), end, value);
-  if (result.ec != std::errc() || result.ptr != end) {
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) {
     fail(owner, ": ", name, " must be ", kind == Kind::flag ? "true or false" : "a number", ", got '", text,
          "'");
   }

@@ -8,7 +8,7 @@ using namespace optim;
 using Schedules = std::vector<std::unique_ptr<Schedule>>;
 
 template <class... Types>
-Schedules schedules(Types... each) {
+Schedules schedules(const Types&... each) {
   Schedules all;
   (all.push_back(std::make_unique<Types>(each)), ...);
   return all;

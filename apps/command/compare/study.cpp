@@ -93,8 +93,8 @@ Study run_study(const Problem& problem, const std::vector<std::string>& specs, c
   }
   run_stage("repeating", &Contestant::repeats, study, problem);
 
-  std::ranges::stable_sort(study.contestants, {},
-                           [](const Contestant& c) { return c.median(&Trial::test_loss); });
+  std::ranges::sort(study.contestants, {},
+                    [](const Contestant& c) { return std::pair(c.median(&Trial::test_loss), c.label); });
   study.target_loss = plan.target_loss.value_or(usual_target(study.contestants));
   return study;
 }
