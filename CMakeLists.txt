@@ -15,6 +15,8 @@ if(GRADUS_STRICT)
   add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wnon-virtual-dtor -Woverloaded-virtual -Werror)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
     add_compile_options(-Wno-restrict) # GCC 12 sees overlaps in std::string that aren't there.
+  elseif(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+    add_compile_options(-Wno-deprecated-declarations) # It blames the caller for libstdc++'s own stable_sort.
   endif()
 endif()
 
