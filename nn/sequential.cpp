@@ -16,6 +16,12 @@ bool is_exactly(const Module& layer) {
   return typeid(layer) == typeid(L);
 }
 
+/// A dilated window may see nothing but padding, and its -inf must not meet a ReLU.
+template <class Pool>
+bool commutes_with_relu(const Module& layer) {
+  return is_exactly<Pool>(layer) && static_cast<const Pool&>(layer).options.dilation == 1;
+}
+
 template <class L>
 Tensor call_fused(Module& layer, const Tensor& x, Activation activation) {
   return static_cast<L&>(layer)(x, activation);
@@ -34,9 +40,9 @@ void Sequential::schedule(Module& layer) {
     return;
   }
 
-  const bool pools = is_exactly<MaxPool1d>(layer) || is_exactly<MaxPool2d>(layer);
+  const bool pools = commutes_with_relu<MaxPool1d>(layer) || commutes_with_relu<MaxPool2d>(layer);
   if (pools && last != nullptr && is_exactly<ReLU>(layers_[-2])) {
-    // The two commute, and after the pooling the ReLU has a fraction of the elements to see.
+    // After the pooling the ReLU has a fraction of the elements to see.
     if (std::exchange(last->activation, Activation::none) == Activation::none) steps_.pop_back();
     steps_.push_back({&layer, nullptr});
     steps_.push_back({&layers_[-2], nullptr});

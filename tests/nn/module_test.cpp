@@ -228,6 +228,11 @@ TEST(Sequential, ALayerCanBeReplacedInItsPlace) {
   EXPECT_THAT(net(ones({2})), has_shape({5}));
 }
 
+TEST(Sequential, KeepsAReLUBeforeAWindowThatSeesOnlyPadding) {
+  const nn::Sequential net(nn::ReLU(), nn::MaxPool1d(2, {.padding = 1, .dilation = 2}));
+  EXPECT_THAT(net(ones({1, 1})), has_values({-INFINITY}));
+}
+
 TEST(Sequential, NeverFusesALayerThatOnlyDerivesFromOurs) {
   struct Shifted : nn::ReLU {
     Tensor call(const Tensor& x) override { return relu(x) + 1; }
