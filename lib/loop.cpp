@@ -125,28 +125,38 @@ bool is_one_row(const Matrix<std::byte>& block) {
   return block.has_dense_rows() && (block.rows == 1 || block.row_stride == block.cols);
 }
 
+// Rows with gaps between them are read where they are, if they are long enough to pay for a call each.
+bool is_read_by_rows(const Matrix<std::byte>& block) {
+  return block.cols >= 32 && block.has_dense_rows() && block.row_stride != 0;
+}
+
 void map_blocks(RowKernel kernel, const Blocks& blocks, int64_t begin, int64_t end, Constants constants) {
   constexpr int64_t buffer_bytes = block_elements * sizeof(double);
   const pool::Scratch<std::byte> buffers(max_operands * buffer_bytes);
   Blocks::Block gathered{};  // a broadcast input is gathered only once
   blocks.visit(begin, end, [&](const Blocks::Block& block) {
     const int64_t rows = block[0].rows, cols = block[0].cols;
-    std::array<const void*, max_inputs> in{};
-    for (int i = 1; i < blocks.operands(); ++i) {
-      if (blocks.repeats_previous(i)) {
-        in[i - 1] = in[i - 2];
-        continue;
-      }
-      std::byte* buffer = &buffers[i * buffer_bytes];
-      in[i - 1] = is_one_row(block[i]) ? block[i].data : buffer;
-      if (in[i - 1] != buffer) continue;
+    std::array<std::byte*, max_operands> data{};
+    std::array<int64_t, max_operands> row_bytes{};
+    bool at_once = true;
+    for (int i = 0; i < blocks.operands(); ++i) {
+      const bool in_place = is_one_row(block[i]) || is_read_by_rows(block[i]);
+      at_once = at_once && (is_one_row(block[i]) || !in_place);
+      data[i] = blocks.repeats_previous(i) ? data[i - 1]
+                : in_place                 ? block[i].data
+                                           : &buffers[i * buffer_bytes];
+      row_bytes[i] = (in_place ? block[i].row_stride : cols) * size_of(blocks.dtype(i));
+      if (i == 0 || in_place || blocks.repeats_previous(i)) continue;
       if (gathered[i].data == block[i].data && gathered[i].rows == rows && gathered[i].cols == cols) continue;
       gathered[i] = block[i];
-      copy_block(blocks.dtype(i), {buffer, rows, cols}, block[i]);
+      copy_block(blocks.dtype(i), {data[i], rows, cols}, block[i]);
     }
-    const bool direct = is_one_row(block[0]);
-    kernel(rows * cols, direct ? block[0].data : buffers.data(), in.data(), constants);
-    if (!direct) copy_block(blocks.dtype(0), block[0], {buffers.data(), rows, cols});
+    for (int64_t row = 0; row < (at_once ? 1 : rows); ++row) {
+      std::array<const void*, max_inputs> in{};
+      for (int i = 0; i < max_inputs; ++i) in[i] = data[i + 1] + row * row_bytes[i + 1];
+      kernel(at_once ? rows * cols : cols, data[0] + row * row_bytes[0], in.data(), constants);
+    }
+    if (data[0] != block[0].data) copy_block(blocks.dtype(0), block[0], {data[0], rows, cols});
   });
 }
 

@@ -27,11 +27,16 @@ HWY_INLINE Vec<T> combine(Vec<T> a, Vec<T> b) {
   return F == Fold::sum ? a + b : F == Fold::max ? maximum(a, b) : minimum(a, b);
 }
 
-// Four running results hide the latency of each addition.
+// Of at least one vector. Four running results hide the latency of each addition.
 template <Fold F, class T, class Load>
 HWY_INLINE Vec<T> fold_vectors(int64_t count, const Load& load_one) {
-  Vec<T> a = neutral<F, T>, b = a, c = a, d = a;
-  int64_t i = 0;
+  Vec<T> a = load_one(0);
+  if (count < 8) {
+    for (int64_t i = 1; i < count; ++i) a = combine<F>(a, load_one(i));
+    return a;
+  }
+  Vec<T> b = load_one(1), c = load_one(2), d = load_one(3);
+  int64_t i = 4;
   for (; i + 4 <= count; i += 4) {
     a = combine<F>(a, load_one(i));
     b = combine<F>(b, load_one(i + 1));
@@ -42,22 +47,24 @@ HWY_INLINE Vec<T> fold_vectors(int64_t count, const Load& load_one) {
   return combine<F>(combine<F>(a, b), combine<F>(c, d));
 }
 
-template <Fold F, class T>
-HWY_INLINE T fold_row(const T* row, int64_t count) {
+template <Fold F, class T, class Term>
+HWY_INLINE T fold_row(const T* row, int64_t count, Term term) {
   const int64_t whole = count / lanes<T>;
   const Partial<T> rest{whole * lanes<T>, count % lanes<T>};
-  Vec<T> all = rest.only(rest.load(row), neutral<F, T>);
+  Vec<T> all = rest.only(term(rest.load(row)), neutral<F, T>);
   if (whole > 0)
-    all = combine<F>(all, fold_vectors<F, T>(whole, [=](int64_t i) { return load(row + i * lanes<T>); }));
+    all =
+        combine<F>(all, fold_vectors<F, T>(whole, [=](int64_t i) { return term(load(row + i * lanes<T>)); }));
   if (F == Fold::sum) return sum_of_lanes(all);
   if (!(!is_nan(all)).all()) return std::numeric_limits<T>::quiet_NaN();
   return F == Fold::max ? max_of_lanes(all) : -max_of_lanes(-all);
 }
 
-template <Fold F, class T>
+template <Fold F, bool Squares = false, class T>
 void fold_as(T* out, const Matrix<T> in) {
+  const auto term = [](Vec<T> x) { return Squares ? x * x : x; };
   if (in.row_stride == 1 && (in.col_stride != 1 || in.cols == 1)) {
-    for (int64_t col = 0; col < in.cols; ++col) out[col] = fold_row<F>(in.at(0, col), in.rows);
+    for (int64_t col = 0; col < in.cols; ++col) out[col] = fold_row<F>(in.at(0, col), in.rows, term);
     return;
   }
   // A few rows at a time, so that memory is read nearly in order.
@@ -65,8 +72,9 @@ void fold_as(T* out, const Matrix<T> in) {
   for (int64_t first = 0; first < in.rows; first += band) {
     const T* top = in.at(first);
     for_lanes<T>(in.cols, [&](auto at) {
-      const Vec<T> folded = fold_vectors<F, T>(
-          std::min(band, in.rows - first), [&](int64_t row) { return at.load(top + row * in.row_stride); });
+      const Vec<T> folded = fold_vectors<F, T>(std::min(band, in.rows - first), [&](int64_t row) {
+        return term(at.load(top + row * in.row_stride));
+      });
       at.store(out, first == 0 ? folded : combine<F>(at.load(out), folded));
     });
   }
@@ -88,13 +96,9 @@ void fold_whole_as(T* out, const Matrix<T> in, Combine combine) {
 
 template <class T>
 void fold_whole(Fold fold, T* out, const Matrix<T>& in) {
-  switch (fold) {
-    case Fold::sum:
-      return fold_whole_as(out, in,
-                           [](T a, T b) { return static_cast<T>(static_cast<std::uint64_t>(a) + b); });
-    case Fold::max: return fold_whole_as(out, in, [](T a, T b) { return a < b ? b : a; });
-    case Fold::min: return fold_whole_as(out, in, [](T a, T b) { return a < b ? a : b; });
-  }
+  if (fold == Fold::max) return fold_whole_as(out, in, [](T a, T b) { return a < b ? b : a; });
+  if (fold == Fold::min) return fold_whole_as(out, in, [](T a, T b) { return a < b ? a : b; });
+  fold_whole_as(out, in, [](T a, T b) { return static_cast<T>(static_cast<std::uint64_t>(a) + b); });
 }
 
 }  // namespace
@@ -104,6 +108,7 @@ auto fold_whole_versions() { return std::pair(&fold_whole<std::uint8_t>, &fold_w
 template <class T>
 void fold_columns(Fold fold, T* out, const Matrix<T>& in) {
   if (fold == Fold::sum) return fold_as<Fold::sum>(out, in);
+  if (fold == Fold::sum_of_squares) return fold_as<Fold::sum, true>(out, in);
   fold == Fold::max ? fold_as<Fold::max>(out, in) : fold_as<Fold::min>(out, in);
 }
 
@@ -131,6 +136,9 @@ template void fold_columns(Fold, float*, const Matrix<float>&);
 template void fold_columns(Fold, double*, const Matrix<double>&);
 
 namespace {
+
+// What joins the results of a fold's parts.
+Fold joining(Fold fold) { return fold == Fold::sum_of_squares ? Fold::sum : fold; }
 
 // A contiguous array seen as [outer, length, inner], to be folded along the middle.
 struct Extents {
@@ -160,7 +168,7 @@ void fold_middle(Fold fold, T* out, T* in, Extents e) {
                        std::min(chunk, e.length - row), std::min(strip, e.inner - col), e.inner});
     }
   });
-  if (chunks > 1) fold_middle(fold, out, results, {e.outer, chunks, e.inner});
+  if (chunks > 1) fold_middle(joining(fold), out, results, {e.outer, chunks, e.inner});
 }
 
 // Folds the innermost run of folded dimensions, and then what is left.
@@ -176,7 +184,7 @@ void fold_contiguous(Fold fold, const Array& out, const Array& in, const Shape& 
   with_type(in.dtype(), [&]<class T>(T) {
     fold_middle(fold, (last ? out : between).data<Plain<T>>(), in.data<Plain<T>>(), e);
   });
-  if (!last) fold_contiguous(fold, out, between, kept);
+  if (!last) fold_contiguous(joining(fold), out, between, kept);
 }
 
 // Folds each distinct element once.
@@ -191,7 +199,7 @@ void fold_expanded(Fold fold, const Array& out, const Array& in, const Shape& ke
   }
   const Array results(few, in.dtype()), factor({}, in.dtype());
   reduce(fold, results, distinct, few);
-  fill(factor, fold == Fold::sum ? repeats : 1);
+  fill(factor, joining(fold) == Fold::sum ? repeats : 1);
   apply(Formula::multiply, out.reshape(kept), {&results, &factor});
 }
 

@@ -4,11 +4,11 @@
 
 namespace gradus::kernel {
 
-enum class Fold : std::uint8_t { sum, max, min };
+enum class Fold : std::uint8_t { sum, max, min, sum_of_squares };
 
-/// Folds `in` (for a sum, not boolean) down to `kept`: its shape with 1 in each folded dimension. `out` is
-/// contiguous and has as many elements as `kept`. Sums are taken in blocks that the shape fixes; NaN wins a
-/// max or a min.
+/// Folds `in` (for a sum not boolean, and for squares real) down to `kept`: its shape with 1 in each folded
+/// dimension. `out` is contiguous and has as many elements as `kept`. Sums are taken in blocks that the shape
+/// fixes; NaN wins a max or a min.
 void reduce(Fold fold, const Array& out, const Array& in, const Shape& kept);
 
 /// out[j] = the fold of column j, on the calling thread. `in` is real, not empty, and has dense rows or

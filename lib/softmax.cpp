@@ -40,6 +40,54 @@ void softmax_gradient_rows(Softmax kind, T* dx, const T* dy, const T* y, int64_t
   }
 }
 
+// The same down `width` neighbouring columns of `count` rows that lie `stride` apart.
+template <class T>
+void softmax_columns(Softmax kind, T* y, const T* x, int64_t count, int64_t width, int64_t stride) {
+  const pool::Scratch<T> scratch(2 * width);
+  T *top = scratch.data(), *total = top + width;
+  const auto each = [=](const auto& body) {
+    for (int64_t row = 0; row < count; ++row) {
+      for_lanes<T>(width, [&](auto at) { body(at, y + row * stride, at.load(x + row * stride)); });
+    }
+  };
+  std::fill_n(top, width, -infinity<T>);
+  std::fill_n(total, width, T{0});
+  each([=](auto at, T*, Vec<T> value) { at.store(top, maximum(at.load(top), value)); });
+  each([=](auto at, T* out, Vec<T> value) {
+    const Vec<T> shifted = value - at.load(top), term = exp_of_negative(shifted);
+    at.store(out, kind == Softmax::plain ? term : shifted);
+    at.store(total, at.load(total) + term);
+  });
+  for_lanes<T>(width, [=](auto at) {
+    at.store(total, kind == Softmax::plain ? 1 / at.load(total) : log(at.load(total)));
+  });
+  each([=](auto at, T* out, Vec<T>) {
+    at.store(out, kind == Softmax::plain ? at.load(out) * at.load(total) : at.load(out) - at.load(total));
+  });
+}
+
+template <class T>
+void softmax_gradient_columns(Softmax kind, T* dx, const T* dy, const T* y, int64_t count, int64_t width,
+                              int64_t stride) {
+  const pool::Scratch<T> scratch(width);
+  T* total = scratch.data();
+  const auto each = [=](const auto& body) {
+    for (int64_t first = 0; first < count * stride; first += stride) {
+      for_lanes<T>(width, [&](auto at) { body(at, dx + first, at.load(dy + first), at.load(y + first)); });
+    }
+  };
+  std::fill_n(total, width, T{0});
+  each([=](auto at, T*, Vec<T> g, Vec<T> output) {
+    at.store(total, at.load(total) + (kind == Softmax::plain ? g * output : g));
+  });
+  each([=](auto at, T* out, Vec<T> g, Vec<T> output) {
+    at.store(out, kind == Softmax::plain ? output * (g - at.load(total))
+                                         : fma(-at.load(total), exp_of_negative(output), g));
+  });
+}
+
+GRADUS_EXPORT_REAL(softmax_columns)
+GRADUS_EXPORT_REAL(softmax_gradient_columns)
 GRADUS_EXPORT_REAL(softmax_rows)
 GRADUS_EXPORT_REAL(softmax_gradient_rows)
 
@@ -49,33 +97,56 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace gradus::kernel {
 
+HWY_EXPORT(softmax_columns_versions);
+HWY_EXPORT(softmax_gradient_columns_versions);
 HWY_EXPORT(softmax_rows_versions);
 HWY_EXPORT(softmax_gradient_rows_versions);
 
 namespace {
 
-// Calls rows(T{}, first element, rows, row length) on each thread's share.
-template <class Rows>
-void for_softmax_rows(const Array& y, const Rows& rows) {
+// Calls lines(T{}, first element, how many, their length, the distance between a line's elements) on pieces
+// that are whole rows, or strips of columns.
+template <class Lines>
+void for_softmax_lines(const Array& y, int64_t dim, const Lines& lines) {
   if (y.numel() == 0) return;
-  const int64_t count = y.rank() == 0 ? 1 : y.shape().back();
-  parallel_ranges(y.numel() / count, 3 * count + 100, [&](int64_t begin, int64_t end) {
-    with_real_type(y.dtype(), [&](auto zero) { rows(zero, begin * count, end - begin, count); });
+  const int64_t count = y.rank() == 0 ? 1 : y.shape()[dim];
+  const int64_t stride = dim + 1 >= y.rank() ? 1 : y.shape().sub(dim + 1, y.rank()).numel();
+  with_real_type(y.dtype(), [&](auto zero) {
+    if (stride == 1) {
+      return parallel_ranges(y.numel() / count, 3 * count + 100, [&](int64_t begin, int64_t end) {
+        lines(zero, begin * count, end - begin, count, 1);
+      });
+    }
+    const int64_t strip = 256, strips = ceil_div(stride, strip);
+    parallel_for(y.numel() / count / stride * strips, 4 * y.numel(), [&](int64_t piece) {
+      const int64_t column = piece % strips * strip;
+      lines(zero, piece / strips * count * stride + column, std::min(strip, stride - column), count, stride);
+    });
   });
 }
 
 }  // namespace
 
-void softmax(Softmax kind, const Array& y, const Array& x) {
-  for_softmax_rows(y, [&]<class T>(T, int64_t first, int64_t rows, int64_t count) {
-    GRADUS_DISPATCH_REAL(softmax_rows, T)(kind, y.data<T>() + first, x.data<T>() + first, rows, count);
+bool softmax_suits(const Shape& shape, int64_t dim) {
+  if (dim + 1 >= shape.size()) return true;
+  const int64_t stride = shape.sub(dim + 1, shape.size()).numel();
+  return stride == 1 ||
+         (stride >= 12 && shape[dim] <= 1024);  // columns fill vectors, and their plain sums are accurate
+}
+
+void softmax(Softmax kind, const Array& y, const Array& x, int64_t dim) {
+  for_softmax_lines(y, dim, [&]<class T>(T, int64_t first, int64_t lines, int64_t count, int64_t stride) {
+    T *to = y.data<T>() + first, *from = x.data<T>() + first;
+    if (stride == 1) return GRADUS_DISPATCH_REAL(softmax_rows, T)(kind, to, from, lines, count);
+    return GRADUS_DISPATCH_REAL(softmax_columns, T)(kind, to, from, count, lines, stride);
   });
 }
 
-void softmax_gradient(Softmax kind, const Array& dx, const Array& dy, const Array& y) {
-  for_softmax_rows(y, [&]<class T>(T, int64_t first, int64_t rows, int64_t count) {
-    GRADUS_DISPATCH_REAL(softmax_gradient_rows, T)
-    (kind, dx.data<T>() + first, dy.data<T>() + first, y.data<T>() + first, rows, count);
+void softmax_gradient(Softmax kind, const Array& dx, const Array& dy, const Array& y, int64_t dim) {
+  for_softmax_lines(y, dim, [&]<class T>(T, int64_t first, int64_t lines, int64_t count, int64_t stride) {
+    T *to = dx.data<T>() + first, *g = dy.data<T>() + first, *output = y.data<T>() + first;
+    if (stride == 1) return GRADUS_DISPATCH_REAL(softmax_gradient_rows, T)(kind, to, g, output, lines, count);
+    return GRADUS_DISPATCH_REAL(softmax_gradient_columns, T)(kind, to, g, output, count, lines, stride);
   });
 }
 

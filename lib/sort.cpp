@@ -69,9 +69,27 @@ Entry* counting_sort(const Entry* entries, Entry* sorted, int64_t count) {
   return sorted;
 }
 
-/// Puts the `wanted` smallest entries in order, and returns the first.
-template <class Entry>
-Entry* sort_entries(Entry* entries, Entry* spare, int64_t count, int64_t wanted) {
+/// Keeps the `wanted` smallest entries in order as they come. Most are turned away by one comparison.
+template <class Entry, class Key>
+Entry* select_smallest(Entry* best, int64_t count, int64_t wanted, const Key& key_at) {
+  const auto insert = [best](Entry entry, int64_t place) {
+    for (; place > 0 && entry.key < best[place - 1].key; --place) best[place] = best[place - 1];
+    best[place] = entry;
+  };
+  for (int64_t k = 0; k < wanted; ++k) insert({key_at(k), k}, k);
+  for (int64_t k = wanted; k < count; ++k) {
+    if (const auto key = key_at(k); key < best[wanted - 1].key) insert({key, k}, wanted - 1);
+  }
+  return best;
+}
+
+/// Puts the `wanted` smallest keys in order, somewhere in room for 2 * count entries.
+template <class Entry, class Key>
+Entry* sort_line(Entry* entries, int64_t count, int64_t wanted, const Key& key_at) {
+  if (wanted <= (count <= short_line ? count / 8 : 32))
+    return select_smallest(entries, count, wanted, key_at);
+  for (int64_t k = 0; k < count; ++k) entries[k] = {key_at(k), k};
+  Entry* spare = entries + count;
   if (count <= short_line) return counting_sort(entries, spare, count);
   if (wanted * 24 > count) return radix_sort(entries, spare, count);
   std::partial_sort(entries, entries + wanted, entries + count);
@@ -93,8 +111,9 @@ void argsort(const Array& indices, const Array& in, int64_t dim, bool descending
       for (int64_t line = 0; line < count; ++line) {
         int64_t* to = indices.data<int64_t>() + at[0] + line * lines.steps()[0];
         const T* from = in.data<T>() + at[1] + line * lines.steps()[1];
-        for (int64_t k = 0; k < depth; ++k) entries[k] = {sort_key(from[k * from_stride]) ^ inversion, k};
-        const Entry* sorted = sort_entries(entries.data(), entries.data() + depth, depth, wanted);
+        const Entry* sorted = sort_line(entries.data(), depth, wanted, [=](int64_t k) {
+          return sort_key(from[k * from_stride]) ^ inversion;
+        });
         for (int64_t k = 0; k < wanted; ++k) to[k * to_stride] = sorted[k].index;
       }
     });

@@ -26,21 +26,28 @@ Tensor activation(const char* op, Formula formula, Formula fused, const Tensor& 
   return unary(op, formula, x, keep, backward, constants);
 }
 
-// Softmax works on contiguous rows, so another dimension is first swapped with the last.
+// A dimension that is innermost in memory, or that doesn't suit the kernel, is first moved to the end.
 Tensor softmax_along(const char* op, kernel::Softmax kind, const Tensor& x, int64_t dim) {
   real_dtype(op, {x});
   dim = wrap_dim(op, dim, x.shape());
-  if (dim < x.dim() - 1) return softmax_along(op, kind, x.transpose(dim, -1), -1).transpose(dim, -1);
+  if (dim < x.dim() - 1 && (x.strides()[dim] == 1 || !kernel::softmax_suits(x.shape(), dim))) {
+    Dims order, inverse;
+    for (int64_t i = 0; i < x.dim(); ++i) {
+      order.push_back(i == x.dim() - 1 ? dim : i < dim ? i : i + 1);
+      inverse.push_back(i == dim ? x.dim() - 1 : i < dim ? i : i - 1);
+    }
+    return softmax_along(op, kind, x.permute(order), -1).permute(inverse);
+  }
   const Tensor y = empty_like(x);
-  kernel::softmax(kind, y.array(), x.array().contiguous());
-  return record(op, y, {x}, save(y), [kind](const Context& c) {
+  kernel::softmax(kind, y.array(), x.array().contiguous(), dim);
+  return record(op, y, {x}, save(y), [kind, dim](const Context& c) {
     const Tensor &g = c.grad(), &output = c.saved(0);
     if (is_grad_enabled()) {
-      return kind == kernel::Softmax::plain ? output * (g - sum(g * output, -1, true))
-                                            : g - exp(output) * sum(g, -1, true);
+      return kind == kernel::Softmax::plain ? output * (g - sum(g * output, dim, true))
+                                            : g - exp(output) * sum(g, dim, true);
     }
     Tensor result = g.is_contiguous() ? c.reuse_grad() : empty_like(g);
-    kernel::softmax_gradient(kind, result.array(), g.array().contiguous(), output.array());
+    kernel::softmax_gradient(kind, result.array(), g.array().contiguous(), output.array(), dim);
     return result;
   });
 }

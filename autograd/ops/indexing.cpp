@@ -42,7 +42,10 @@ void send_scattered(const char* op, const Context& c, const Tensor& gradient, in
 
 Tensor gathered(const char* op, const Tensor& x, int64_t dim, const Tensor& index) {
   Tensor y = empty(index.shape(), x.dtype());
-  kernel::gather(op, y.array(), x.array(), dim, index.array());
+  // Whole slices are copied much faster than single elements, which pays for putting them in order first.
+  const bool reorders = index.array().repeats_elements() && 2 * y.numel() >= x.numel() &&
+                        !x.array().repeats_elements() && x.strides().back() != 1;
+  kernel::gather(op, y.array(), reorders ? x.array().contiguous() : x.array(), dim, index.array());
   return y;
 }
 

@@ -12,8 +12,10 @@ Tensor mse_loss(const Tensor& input, const Tensor& target, LossOptions options) 
   check_loss_shapes("mse_loss", input, target);
   const DType dtype = real_dtype("mse_loss", {input, target});
   if (options.reduction == Reduction::none) return square(input - target);
-  if (!input.is_contiguous() || !target.is_contiguous())
-    return mse_loss(input.contiguous(), target.contiguous(), options);
+  if (!input.is_contiguous() || !target.is_contiguous()) {
+    const Dims order = input.array().memory_order();
+    return mse_loss(input.permute(order).contiguous(), target.permute(order).contiguous(), options);
+  }
 
   const double scale = options.reduction == Reduction::mean ? 1 / static_cast<double>(input.numel()) : 1;
   const Tensor loss = empty({}, dtype);

@@ -40,36 +40,45 @@ struct Margins {
   }
 };
 
-Tensor add_margins(const Tensor& x, const Margins& margins, Scalar value);
-
-/// The adjoint of add_margins(): each margin is added to what it was a copy of, and dropped.
-Tensor fold_margins(const Tensor& x, const Margins& margins) {
-  Array folded = x.array();
-  if (margins.mode != PadMode::constant) {
-    folded = folded.copy(x.dtype());
-    for (int64_t dim = 0; dim < x.dim(); ++dim) {
-      margins.for_both_ends(folded, dim, [&](const Array& margin, const Array& source) {
-        const Tensor part(margin);
-        Tensor(source) += margins.mode == PadMode::reflect ? flip(part, dim) : sum(part, dim, true);
-      });
-    }
-  }
-  return record("pad", Tensor(margins.interior_up_to(folded, x.dim())), {x},
-                [margins](const Context& c) { return add_margins(c.grad(), margins, 0); });
-}
-
-Tensor add_margins(const Tensor& x, const Margins& margins, Scalar value) {
+Tensor with_margins(const Array& x, const Margins& margins, Scalar value) {
   Shape shape = x.shape();
-  for (int64_t dim = 0; dim < x.dim(); ++dim) shape[dim] += margins.before[dim] + margins.after[dim];
-  const Tensor y = empty(shape, x.dtype());
-  kernel::copy(margins.interior_up_to(y.array(), x.dim()), x.array());
-  for (int64_t dim = x.dim() - 1; dim >= 0; --dim) {
+  for (int64_t dim = 0; dim < x.rank(); ++dim) shape[dim] += margins.before[dim] + margins.after[dim];
+  Tensor y = empty(shape, x.dtype());
+  kernel::copy(margins.interior_up_to(y.array(), x.rank()), x);
+  for (int64_t dim = x.rank() - 1; dim >= 0; --dim) {
     margins.for_both_ends(y.array(), dim, [&](const Array& margin, const Array& source) {
       if (margins.mode == PadMode::constant) return kernel::fill(margin, value);
       kernel::copy(margin, margins.mode == PadMode::reflect ? flip(Tensor(source), dim).array() : source);
     });
   }
-  return record("pad", y, {x}, [margins](const Context& c) { return fold_margins(c.grad(), margins); });
+  return y;
+}
+
+Tensor pad_from_edges(const Tensor& x, const Margins& margins);
+
+/// The adjoint of pad_from_edges(): each margin is added to what it was a copy of, and dropped.
+Tensor fold_margins(const Tensor& x, const Margins& margins) {
+  const Array folded = x.array().copy(x.dtype());
+  for (int64_t dim = 0; dim < x.dim(); ++dim) {
+    margins.for_both_ends(folded, dim, [&](const Array& margin, const Array& source) {
+      const Tensor part(margin);
+      Tensor(source) += margins.mode == PadMode::reflect ? flip(part, dim) : sum(part, dim, true);
+    });
+  }
+  return record("pad", Tensor(margins.interior_up_to(folded, x.dim())), {x},
+                [margins](const Context& c) { return pad_from_edges(c.grad(), margins); });
+}
+
+Tensor pad_from_edges(const Tensor& x, const Margins& margins) {
+  return record("pad", with_margins(x.array(), margins, 0), {x},
+                [margins](const Context& c) { return fold_margins(c.grad(), margins); });
+}
+
+/// Crops by one set of margins and pads by the other. The adjoint swaps them.
+Tensor crop_and_pad(const Tensor& x, const Margins& cropped, const Margins& added, Scalar value) {
+  const Tensor y = with_margins(cropped.interior_up_to(x.array(), x.dim()), added, value);
+  return record("pad", y, {x},
+                [cropped, added](const Context& c) { return crop_and_pad(c.grad(), added, cropped, 0); });
 }
 
 void check_padding(const Shape& shape, int64_t dim, int64_t before, int64_t after, PadMode mode) {
@@ -101,15 +110,20 @@ Tensor pad(const Tensor& x, const Shape& padding, const PadOptions& options) {
     const int64_t at = 2 * (x.dim() - 1 - dim) + end;
     return at < padding.size() ? padding[at] : 0;
   };
-  Margins margins{{}, {}, options.mode};
+  Margins added{{}, {}, options.mode}, cropped{{}, {}, PadMode::constant};
   for (int64_t dim = 0; dim < x.dim(); ++dim) {
-    check_padding(x.shape(), dim, amount(dim, 0), amount(dim, 1), options.mode);
-    margins.before.push_back(std::max(amount(dim, 0), int64_t{0}));
-    margins.after.push_back(std::max(amount(dim, 1), int64_t{0}));
+    const int64_t before = amount(dim, 0), after = amount(dim, 1);
+    check_padding(x.shape(), dim, before, after, options.mode);
+    added.before.push_back(std::max<int64_t>(before, 0));
+    added.after.push_back(std::max<int64_t>(after, 0));
+    cropped.before.push_back(std::max<int64_t>(-before, 0));
+    cropped.after.push_back(std::max<int64_t>(-after, 0));
   }
-  Tensor y = add_margins(x, margins, options.value);
+  if (options.mode == PadMode::constant) return crop_and_pad(x, cropped, added, options.value);
+  // A margin may mirror elements that are then cropped.
+  Tensor y = pad_from_edges(x, added);
   for (int64_t dim = 0; dim < x.dim(); ++dim) {
-    const int64_t start = margins.before[dim] - amount(dim, 0), cut = margins.after[dim] - amount(dim, 1);
+    const int64_t start = cropped.before[dim], cut = cropped.after[dim];
     if (start > 0 || cut > 0) y = y.slice(dim, start, y.size(dim) - cut);
   }
   return y;

@@ -114,7 +114,7 @@ Tensor var(const Tensor& x, const Dims& dims, VarianceOptions options) {
   if (!is_real(x.dtype())) return var(promote_to_real(x), dims, options);
   const double divisor = std::max(0.0, static_cast<double>(r.count) - options.correction);
   const Tensor values = x.detach(), deviations = values - mean(values, dims, true);
-  const Tensor y = summed(deviations.mul_(deviations), r.kept, r.result) / divisor;
+  const Tensor y = fold(Fold::sum_of_squares, deviations, r.kept, r.result) / divisor;
   return record("var", y, {x}, save(x), [dims, divisor, kept = r.kept](const Context& c) {
     return (c.saved(0) - mean(c.saved(0), dims, true)) * (c.grad().reshape(kept) * (2 / divisor));
   });
@@ -147,8 +147,9 @@ Tensor norm(const Tensor& x, double p, const Dims& dims, bool keepdim) {
   const Reduced r("norm", x.shape(), dims, keepdim);
   if (std::isinf(p)) return extreme("norm", Fold::max, abs(x), dims, keepdim);
   if (p == 1) return summed(abs(x), r.kept, r.result);
-  const Tensor values = x.detach(),
-               y = pow(summed(p == 2 ? square(values) : pow(abs(values), p), r.kept, r.result), 1 / p);
+  const Tensor y = pow(p == 2 ? fold(Fold::sum_of_squares, x, r.kept, r.result)
+                              : summed(pow(abs(x.detach()), p), r.kept, r.result),
+                       1 / p);
   return record("norm", y, {x}, save(x, y), [p, kept = r.kept](const Context& c) {
     const Tensor &z = c.saved(0), length = c.saved(1).reshape(kept), g = c.grad().reshape(kept);
     const Tensor scale = where(length == 0, 0, g / pow(where(length == 0, 1, length), p - 1));

@@ -45,6 +45,8 @@ def has_loose_weights(c):
     """PyTorch checks only how many elements these have, or lets them broadcast."""
     if c.name in RECURRENT:
         x, w_ih, w_hh, *biases = c.arguments[:5]
+        if x.dim() != 3 or w_hh.dim() != 2:
+            return True
         rows = (4 if c.name == "lstm" else 3) * w_hh.shape[-1]
         shapes = [(rows, x.shape[-1]), (rows, w_hh.shape[-1]), (rows,), (rows,), *[(x.shape[1], w_hh.shape[-1])] * 2]
         return any(t is not None and t.shape != shape for t, shape in zip([w_ih, w_hh, *biases, *c.arguments[7:]], shapes))
@@ -55,6 +57,13 @@ def has_loose_weights(c):
         x, weight = c.arguments[0], c.arguments[3]
         return weight is not None and weight.shape != (x.shape[min(x.dim() - 1, 1)],)
     return c.name == "batch_norm" and any(t.dim() != 1 for t in c.tensors[1:])
+
+
+def upsets_pytorch(c):
+    """It would crash, or its LAPACK would print complaints. Each of these is also listed below."""
+    if c.name in LINALG:
+        return not c.is_finite() or c.name == "lstsq" and c.is_empty()
+    return c.name in RECURRENT and has_loose_weights(c)
 
 
 DIFFERENCES = {
@@ -72,7 +81,11 @@ DIFFERENCES = {
     "norm needs a positive p": lambda c: c.name == "norm" and c.arguments[1] <= 0,
     "an empty index must fit too": lambda c: not c.refused and c.name in ("gather", "scatter_add") and c.arguments[2].numel() == 0
     and (c.arguments[2].dim() != c.arguments[0].dim() or any(i > n for i, n in zip(c.arguments[2].shape, c.tensors[-1 if c.name == "scatter_add" else 0].shape))),
+    "one sample's class has shape []": lambda c: c.name in CLASS_LOSSES and c.tensors[0].dim() == 1 and c.tensors[1].shape == (1,)
+    and not c.tensors[1].is_floating_point(),
+    "an empty attention's mask must fit too": lambda c: c.name == "attention" and not c.refused and c.is_empty() and c.arguments[3] is not None,
     # gradus refuses less.
+    "attention may be causal and have a mask": lambda c: c.name == "attention" and c.arguments[3] is not None and c.arguments[4],
     "a pooling stride of 0 means the kernel's size": lambda c: c.name in POOLS and "adaptive" not in c.name and 0 in c.arguments[2],
     "booleans count as 0 and 1": lambda c: c.refused and c.any(lambda t: t.dtype == torch.bool)
     and c.name in ("abs", "floor", "ceil", "round", "relu", "argmax", "argmin", "sub", "clamp"),

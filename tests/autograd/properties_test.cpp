@@ -51,7 +51,7 @@ TEST(Properties, ComposedOpsAgreeWithFiniteDifferences) {
 
 TEST(Properties, BroadcastingIgnoresTheLayout) {
   check_property(200, [] {
-    const Shape shape = any_shape(0, 4, 0, 11);
+    const Shape shape = between(0, 2) == 0 ? any_shape(2, 2, 20, 130) : any_shape(0, 4, 0, 11);
     const DType type = any_real_type();
     const Tensor a = any_layout(randn(shape, type)), b = any_layout(randn(any_broadcast_source(shape), type));
     std::vector<double> expected = a.to_vector<double>();

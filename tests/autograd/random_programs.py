@@ -16,7 +16,7 @@ from pathlib import Path
 import torch
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "apps/bench/ops"))
-from differences import HAVE_IMPLICIT_ZEROS, LINALG, Call, deliberate_difference
+from differences import HAVE_IMPLICIT_ZEROS, LINALG, Call, deliberate_difference, upsets_pytorch
 from op_table import OPS
 from programs import Builder, Node, line, values_of
 
@@ -90,7 +90,7 @@ class RandomBuilder(Builder):
         if self.chance(0.06):
             arguments = self.spoiled(arguments)
         call, result, refusal = Call(name, values_of(arguments), False), None, None
-        if name not in LINALG or call.is_finite() and not (name == "lstsq" and call.is_empty()):  # LAPACK prints complaints about the others
+        if not upsets_pytorch(call):
             try:
                 result = self.step(name, *arguments)
             except (RuntimeError, IndexError, ValueError, TypeError, AssertionError) as error:

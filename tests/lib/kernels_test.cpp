@@ -98,11 +98,29 @@ TEST(Kernels, ConvolutionsAndTheirGradients) {
   });
 }
 
+TEST(Kernels, SoftmaxAlongAnyDimension) {
+  check_property(60, [] {
+    const Shape shape = between(0, 1) == 0 ? any_shape(1, 4, 1, 14) : any_shape(2, 2, 1, 300);
+    const Tensor x = any_layout(randn(shape, any_real_type()) * 3).requires_grad_();
+    const int64_t dim = between(0, x.dim() - 1);
+    const bool logarithm = between(0, 1) == 0;
+    const Tensor terms = exp(x.to(DType::f64)), shares = terms / sum(terms, dim, true);
+    const Tensor ours = logarithm ? log_softmax(x, dim) : softmax(x, dim),
+                 naive = (logarithm ? log(shares) : shares).to(x.dtype());
+    const Tolerance tolerance = sum_tolerance(x.dtype(), x.size(dim));
+    const autograd::GradOptions weighted{.grad_output = any_layout(randn_like(x))};
+    RC_ASSERT(difference(ours, naive, tolerance) == "");
+    RC_ASSERT(difference(autograd::grad(ours, {x}, weighted)[0], autograd::grad(naive, {x}, weighted)[0],
+                         tolerance) == "");
+  });
+}
+
 TEST(Kernels, ReductionsOverAnyDimensions) {
   check_property(150, [] {
     const Shape shape = std::array{any_shape(1, 4, 1, 9), any_shape(2, 2, 1, 200),
                                    Shape(between(1, 20'000), between(1, 2))}[between(0, 2)];
-    const Tensor x = any_layout((randn(shape) * 3).to(static_cast<DType>(between(0, 2))));
+    const Shape stored = between(0, 3) == 0 ? any_broadcast_source(shape) : shape;
+    const Tensor x = any_layout((randn(stored) * 3).to(static_cast<DType>(between(0, 2)))).expand(shape);
     Dims dims{between(0, x.dim() - 1)};
     if (const int64_t other = between(0, x.dim() - 1); other != dims[0]) dims.push_back(other);
     Shape kept = shape;
@@ -117,8 +135,13 @@ TEST(Kernels, ReductionsOverAnyDimensions) {
       if (values[i] > largest[places[i]]) first_largest[places[i]] = positions[i] - 1;
       largest[places[i]] = std::max(largest[places[i]], values[i]);
     }
-    RC_ASSERT(difference(sum(x, dims), sums, sum_tolerance(x.dtype(), x.numel() / kept.numel())) == "");
+    Tolerance tolerance = sum_tolerance(x.dtype(), x.numel() / kept.numel());
+    for (const int64_t dim : dims)
+      tolerance.atol *= static_cast<double>(shape[dim]) / stored[dim];  // repeats don't cancel
+    RC_ASSERT(difference(sum(x, dims), sums, tolerance) == "");
+    RC_ASSERT(difference(square(norm(x.to(DType::f64), 2, dims)), sum(square(x.to(DType::f64)), dims)) == "");
     RC_ASSERT(difference(amax(x, dims), largest, exactly) == "");
+    RC_ASSERT(difference(any(x > 4, dims).flatten(), tensor(largest) > 4) == "");
     RC_ASSERT(difference(-amin(-x, dims), largest, exactly) == "");
     if (dims.size() == 1) RC_ASSERT(difference(argmax(x, dims[0]), first_largest) == "");
   });

@@ -1,6 +1,7 @@
 """Times every op, layer, loss, optimizer, reader and writer in gradus and in PyTorch, slowest ratio first.
 
-A "backward" case is a forward and a backward pass. The ratio is PyTorch's time over gradus's.
+A "backward" case is a forward and a backward pass. The ratio is PyTorch's time over gradus's. The two take turns,
+and each side's time is the better of its turns' medians.
 """
 
 import argparse
@@ -23,7 +24,7 @@ from op_table import DTYPES, OPS
 from programs import Builder, line, values_of
 from tasks import TASKS
 
-ROUNDS, ROUND_SECONDS, GROUP = 5, 0.002, 40
+TURNS, ROUNDS, ROUND_SECONDS, GROUP = 2, 5, 0.0015, 60
 # name, whether it is large, type, layouts to choose from
 VARIANTS = [("tiny", False, torch.float32, ["contiguous"]), ("large", True, torch.float32, ["contiguous"]),
             ("large-strided", True, torch.float32, ["permuted", "permuted", "sliced", "expanded"]),
@@ -117,7 +118,7 @@ def time_pytorch(label, action):
         return statistics.median(seconds_per_call(action, calls) for _ in range(ROUNDS))
 
 
-def time_group(cases, options):
+def take_turn(cases, options):
     """Yields the label, the details, gradus's time and the time that it is compared with."""
     time.sleep(0.25)  # until PyTorch's threads stop spinning
     text = "".join(f"program {label}\n" + "\n".join(lines) + "\n" for label, _, lines, _ in cases)
@@ -127,6 +128,12 @@ def time_group(cases, options):
     for (label, detail, _, action), times in zip(cases, output.splitlines(), strict=True):
         ours, *alone = map(float, times.split())
         yield label, detail, ours, alone[0] if alone else time_pytorch(label, action)
+
+
+def time_group(cases, options):
+    for turns in zip(*(list(take_turn(cases, options)) for _ in range(TURNS))):
+        labels, details, ours, theirs = zip(*turns)
+        yield labels[0], details[0], min(ours), min(theirs)
 
 
 def report(rows, options):
