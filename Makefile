@@ -10,7 +10,7 @@ compile = cmake --build $(BUILD) --parallel $(JOBS)
 # A Python with PyTorch and safetensors; `make bench ARGS=--install` makes this one.
 PYTHON ?= $(or $(GRADUS_PEERS),.cache/peers)/torch/bin/python
 
-.PHONY: run examples test data bench bench-wide bench-resources random-programs lint coverage test-aarch64 package
+.PHONY: run examples test data bench bench-wide bench-resources random-programs lint coverage test-aarch64 fuzz package
 
 run:  # the experiments and their report
 	@cmake/packages.sh build
@@ -66,6 +66,12 @@ coverage:  # of the library's lines
 
 test-aarch64:  # the kernels' tests, cross-compiled and run under qemu
 	.ci/run aarch64
+
+fuzz:  # libFuzzer on each reader for ten minutes; READERS="npy idx" and SECONDS=60 narrow it
+	@cmake/packages.sh build clang
+	$(configure)
+	$(compile) --target gradus
+	$(MAKE) --jobs $(JOBS) -f tests/fuzz/fuzz.mk BUILD=$(BUILD)
 
 package:  # a .deb and a tarball, into build/packages
 	@cmake/packages.sh build package

@@ -65,6 +65,8 @@ class TableReader {
   ~TableReader();
 
   [[nodiscard]] bool has_header() const;
+  /// Whether the rows end in empty cells that were not counted as columns.
+  [[nodiscard]] bool has_empty_tail() const;
   /// All of the file's columns, with the kinds that its first rows suggest.
   [[nodiscard]] const std::vector<Column>& columns() const;
   void set_kind(int64_t column, Column::Kind kind);
@@ -72,7 +74,7 @@ class TableReader {
   Table read();
 
  private:
-  class State;
+  struct State;
   std::unique_ptr<State> state_;
 };
 

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <map>
 
 namespace gradus::data {
 namespace {
@@ -21,8 +20,8 @@ std::wstring code_points_of(std::string_view text) {
 
 // Removes the first character from valid UTF-8 text, and returns it.
 std::string_view take_character(std::string_view& text) {
-  const std::string_view character =
-      text.substr(0, std::max(1, std::countl_one(static_cast<unsigned char>(text[0]))));
+  const auto lead = static_cast<unsigned char>(text[0]);
+  const std::string_view character(text.data(), lead < 0x80 ? 1 : std::countl_one(lead));
   text.remove_prefix(character.size());
   return character;
 }
@@ -30,12 +29,14 @@ std::string_view take_character(std::string_view& text) {
 }  // namespace
 
 Vocabulary::Vocabulary(std::string_view text) {
-  std::map<wchar_t, std::string_view> spellings;
-  for (const wchar_t code_point : code_points_of(text))
-    spellings.try_emplace(code_point, take_character(text));
-  for (const auto& [code_point, spelling] : spellings) {
-    code_points_.push_back(code_point);
-    characters_.emplace_back(spelling);
+  std::vector<std::string_view> spellings;
+  for (const std::size_t code_point : code_points_of(text)) {
+    if (code_point >= spellings.size()) spellings.resize(code_point + 1);
+    spellings[code_point] = take_character(text);
+  }
+  for (const std::string_view spelling : spellings) {
+    tokens_.push_back(spelling.empty() ? -1 : static_cast<std::int32_t>(characters_.size()));
+    if (!spelling.empty()) characters_.emplace_back(spelling);
   }
 }
 
@@ -43,13 +44,13 @@ Tensor Vocabulary::encode(std::string_view text) const {
   const std::wstring code_points = code_points_of(text);
   Array tokens({code_points.size()}, DType::i64);
   auto* token = tokens.data<int64_t>();
-  for (const wchar_t code_point : code_points) {
-    const std::string_view character = take_character(text);
-    const auto found = std::ranges::lower_bound(code_points_, code_point);
-    if (found == code_points_.end() || *found != code_point) {
-      fail("Vocabulary: the character ", in_quotes(character), " is not in the text that it was made from");
+  for (const std::size_t code_point : code_points) {
+    if (code_point >= tokens_.size() || tokens_[code_point] < 0) {
+      for (auto before = token - tokens.data<int64_t>(); before > 0; --before) take_character(text);
+      fail("Vocabulary: the character ", in_quotes(take_character(text)),
+           " is not in the text that it was made from");
     }
-    *token++ = found - code_points_.begin();
+    *token++ = tokens_[code_point];
   }
   return Tensor(std::move(tokens));
 }

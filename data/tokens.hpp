@@ -19,7 +19,7 @@ class Vocabulary {
   [[nodiscard]] std::string characters() const;
 
  private:
-  std::vector<wchar_t> code_points_;
+  std::vector<std::int32_t> tokens_;  // By code point; -1 for one that is not in the text.
   std::vector<std::string> characters_;
 };
 

@@ -88,14 +88,16 @@ std::string read_file(const std::string& path) {
 
 InputStream::InputStream(std::string path)
     : path_(std::move(path)), file_(gzopen(path_.c_str(), "rbe"), gzclose) {
-  if (!file_) fail_from_errno("read", path_);
+  struct stat status{};
+  if (!file_ || ::stat(path_.c_str(), &status) != 0) fail_from_errno("read", path_);
+  step_ = std::max<std::int64_t>(status.st_size + 1, 4096);
 }
 
 std::int64_t InputStream::append_to(std::string& bytes, std::int64_t count) {
-  constexpr std::int64_t step = 1 << 18;
   std::int64_t total = 0;
   while (total < count) {
-    const std::int64_t start = std::ssize(bytes), wanted = std::min(step, count - total);
+    const std::int64_t start = std::ssize(bytes),
+                       wanted = std::min({count - total, step_, std::int64_t{1} << 30});
     try {
       bytes.resize(start + wanted);
     } catch (const std::bad_alloc&) {
@@ -108,6 +110,7 @@ std::int64_t InputStream::append_to(std::string& bytes, std::int64_t count) {
     bytes.resize(start + got);
     total += got;
     if (got < wanted) break;
+    step_ = std::max(step_, total);
   }
   return total;
 }

@@ -30,6 +30,7 @@ class InputStream {
  private:
   std::string path_;
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
+  std::int64_t step_ = 0;  // The most memory that is taken ahead of the bytes.
 };
 
 /// An open file descriptor.

@@ -37,7 +37,9 @@ Decoded decode_utf8(std::string_view text) {
   char* in = const_cast<char*>(text.data());
   char* out = reinterpret_cast<char*>(characters.data());
   std::size_t unread = text.size(), room = characters.size() * sizeof(wchar_t);
-  iconv_t converter = iconv_open("WCHAR_T", "UTF-8");
+  static_assert(sizeof(wchar_t) == 4);
+  iconv_t converter = iconv_open("UTF-32LE", "UTF-8");
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) fail("the C library can't convert UTF-8 to UTF-32");
   iconv(converter, &in, &unread, &out, &room);
   iconv_close(converter);
   characters.resize(characters.size() - room / sizeof(wchar_t));

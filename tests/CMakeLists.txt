@@ -22,7 +22,7 @@ add_library(test_support INTERFACE)
 # The library is optimized; the tests around it build three times as fast without.
 target_compile_options(test_support INTERFACE -O0)
 target_compile_definitions(test_support INTERFACE GRADUS_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(test_support INTERFACE gradus::xtensor GTest::gmock rapidcheck)
+target_link_libraries(test_support INTERFACE gradus::xtensor GTest::gmock rapidcheck ZLIB::ZLIB)
 
 foreach(folder IN LISTS folders_with_own_rules)
   add_subdirectory(${folder})

@@ -69,15 +69,16 @@ class MetadataReader {
     std::vector<Field> found;
     do {
       const std::string key = join(name, '.', found.size(), '.');
-      found.push_back({.column = {.name = text(key + "name"),
-                                  .position = number<int64_t>(key + "position", 0, columns - 1),
-                                  .kind = choice(key + "kind", "text", "number") ? Column::Kind::text
-                                                                                 : Column::Kind::number,
-                                  .categories = list(key + "category")},
-                       .mean = number(key + "mean", -1e300, 1e300),
-                       .scale = number(key + "scale", 1e-300, 1e300),
-                       .flags_missing = choice(key + "flags_missing")});
-      if (found.back().width() == 0) refuse(key + "kind");
+      // One by one: GCC 12 destroys a nested aggregate twice if a later initializer throws.
+      Field& field = found.emplace_back();
+      field.column.name = text(key + "name");
+      field.column.position = number<int64_t>(key + "position", 0, columns - 1);
+      field.column.kind = choice(key + "kind", "text", "number") ? Column::Kind::text : Column::Kind::number;
+      field.column.categories = list(key + "category");
+      field.mean = number(key + "mean", -1e300, 1e300);
+      field.scale = number(key + "scale", 1e-300, 1e300);
+      field.flags_missing = choice(key + "flags_missing");
+      if (field.width() == 0) refuse(key + "kind");
     } while (metadata_.contains(join(name, '.', found.size(), ".name")));
     return found;
   }

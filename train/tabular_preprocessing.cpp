@@ -107,7 +107,8 @@ std::vector<int64_t> columns_by_name(const std::vector<Field>& fields, const std
 }
 
 // The columns lie as in training: all of them, all but the targets, or the features alone.
-std::vector<int64_t> columns_by_place(const Preprocessing& model, int64_t width) {
+std::vector<int64_t> columns_by_place(const Preprocessing& model, const data::TableReader& file) {
+  const int64_t width = std::ssize(file.columns());
   const int64_t all = model.source.columns, without_targets = all - std::ssize(model.targets);
   if (width != all && width != without_targets && width != std::ssize(model.features)) {
     fail("with no names to go by, expected the ", all, " columns of training, or ", without_targets,
@@ -121,6 +122,9 @@ std::vector<int64_t> columns_by_place(const Preprocessing& model, int64_t width)
     indices.push_back(width == all               ? place
                       : width == without_targets ? place - targets_before
                                                  : std::ssize(indices));
+    if (file.has_empty_tail() && indices.back() != place) {
+      fail("the rows end in an empty cell, so it isn't clear which columns are there: add a header");
+    }
   }
   return indices;
 }
@@ -266,7 +270,7 @@ data::Table Preprocessing::read(const std::string& path, data::TableOptions form
   try {
     const bool by_name = reader.has_header() && source.has_header;
     for (const int64_t index :
-         by_name ? columns_by_name(features, reader.columns()) : columns_by_place(*this, width)) {
+         by_name ? columns_by_name(features, reader.columns()) : columns_by_place(*this, reader)) {
       if (!fields.emplace(index, &features[fields.size()]).second)
         fail("the model wants column ", index + 1, " twice");
     }

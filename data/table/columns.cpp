@@ -9,6 +9,7 @@ namespace gradus::data {
 
 std::vector<std::optional<int64_t>> find_columns(std::span<const Column> columns,
                                                  std::span<const std::string> names) {
+  if (names.empty()) return {};
   std::multimap<std::string_view, int64_t> exact;
   std::multimap<std::wstring, int64_t> loose;
   for (int64_t i = 0; i < std::ssize(columns); ++i) {

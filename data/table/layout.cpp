@@ -94,7 +94,7 @@ char find_separator(const LineWindow& window, const TableOptions& options) {
   char best = ',';
   double best_score = 0.5;  // Below this the file has one column, and the odd comma is a decimal one or text.
   for (const char separator : {'\t', ';', ',', '|', ' '}) {
-    if (separator == options.decimal) continue;
+    if (separator == options.decimal || window.text().find(separator) == std::string_view::npos) continue;
     const double score = separator_score(sample_records(window, separator, 100, options));
     if (score > best_score + 1e-9) std::tie(best, best_score) = std::pair(separator, score);
   }
@@ -239,6 +239,8 @@ Layout find_layout(LineWindow& window, const std::string& path, const TableOptio
   const Records table = Records(records).subspan(titles);
   layout.has_header = options.header ? *options.header : starts_with_header(table, width, path);
   if (!layout.has_header) check_titles(Records(records).first(titles), width, layout.separator, path);
+
+  layout.has_empty_tail = first.cells.size() > width;
 
   const Records rows = table.subspan(layout.has_header ? 1 : 0);
   DecimalVote decimal;

@@ -9,7 +9,7 @@ namespace gradus::data::detail {
 struct Layout {
   char separator = ',';
   std::optional<char> decimal{};
-  bool has_header = false;
+  bool has_header = false, has_empty_tail = false;
   std::vector<Column> columns{};
   std::vector<bool> seen{};  ///< Whether those rows have a value in the column, and so tell its kind.
 };

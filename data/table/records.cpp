@@ -15,6 +15,13 @@ const char* closing_quote(const char* text, const char* end) {
   return text;
 }
 
+bool may_be_padded(std::string_view cell) {
+  const auto is_blank = [](char c) { return c == ' ' || c == '\t'; };
+  // The bytes are the first and the last of a no-break space.
+  return !cell.empty() &&
+         (is_blank(cell.front()) || is_blank(cell.back()) || cell.front() == '\xc2' || cell.back() == '\xa0');
+}
+
 }  // namespace
 
 LineWindow::LineWindow(const std::string& path) : path_(path), file_(path) {
@@ -77,8 +84,7 @@ bool RecordScanner::scan(std::string_view text) {
       while (!ends_cell(*at)) ++at;
       cell = {first, at};
     }
-    const auto is_plain = [](char c) { return static_cast<signed char>(c) > ' '; };
-    if (!cell.empty() && !(is_plain(cell.front()) && is_plain(cell.back()))) cell = trimmed(cell);
+    if (may_be_padded(cell)) cell = trimmed(cell);
     if (cells.size() <= max_columns) cells.push_back(cell);
     if (is_line_break(*at)) break;
     at = after_padding(at + 1);
@@ -86,6 +92,20 @@ bool RecordScanner::scan(std::string_view text) {
   }
   bytes = after_line_break(at) - text.data();
   return true;
+}
+
+const char* RecordScanner::scan_simple_cell(const char* text, std::string_view& cell) const {
+  const char* end = text;
+  if (*text == '"') {
+    for (++end; *end != '"'; ++end) {
+      if (is_line_break(*end)) return nullptr;
+    }
+    cell = {text + 1, end++};
+  } else {
+    while (!ends_cell(*end)) ++end;
+    cell = {text, end};
+  }
+  return may_be_padded(cell) || (separator_ == ' ' && end == text) ? nullptr : end;
 }
 
 bool RecordScanner::is_blank() const { return std::ranges::all_of(cells, &std::string_view::empty); }

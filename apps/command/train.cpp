@@ -1,0 +1,229 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include <gradus/apps/command/subcommand.hpp>
+#include <gradus/apps/command/table_options.hpp>
+#include <gradus/apps/command/train/scores.hpp>
+#include <gradus/apps/support/support.hpp>
+#include <gradus/lib/random.hpp>
+#include <gradus/lib/stored_type.hpp>
+#include <gradus/lib/text.hpp>
+#include <gradus/optim/catalogue.hpp>
+#include <gradus/optim/plateau.hpp>
+#include <gradus/train/train.hpp>
+
+namespace gradus::apps {
+namespace {
+
+struct TrainRequest {
+  std::string file{}, out{}, plot{};
+  std::vector<std::string> targets{};
+  std::optional<std::string> task{};
+  std::vector<int64_t> hidden{128, 128};
+  std::string optimizer = "adamw";
+  std::optional<int64_t> epochs{}, batch_size{};
+  std::uint64_t seed = 0;
+  bool resume = false;
+  TableFlags table{};
+
+  [[nodiscard]] std::string checkpoint() const { return out + ".checkpoint"; }
+};
+
+struct TrainingRows {
+  data::TensorDataset training, validation, test;
+};
+
+void check_paths(const TrainRequest& request) {
+  namespace fs = std::filesystem;
+  for (const std::string& output : {request.out, request.plot, request.checkpoint()}) {
+    check_is_not_input(output, request.file);
+    if (!fs::path(output).has_filename() || fs::is_directory(output))
+      fail("expected a file to write, got the folder '", output, "'");
+  }
+  if (const fs::path plot = fs::weakly_canonical(fs::absolute(request.plot));
+      plot == fs::weakly_canonical(fs::absolute(request.out)) ||
+      plot == fs::weakly_canonical(fs::absolute(request.checkpoint()))) {
+    fail("--plot would overwrite the model: choose another name");
+  }
+  if (request.resume && !fs::exists(request.checkpoint()))
+    fail("--resume: there is no checkpoint ", request.checkpoint());
+}
+
+void print_plan(const train::TabularData& data, const train::Preprocessing& preprocessing,
+                const TrainingRows& rows) {
+  for (const std::string& note : data.notes) fmt::print("Note: {}\n", note);
+  std::vector<std::string> targets, texts;
+  for (const train::Field& target : preprocessing.targets) targets.push_back(train::describe(target.column));
+  for (const train::Field& feature : preprocessing.features) {
+    if (feature.is_text()) texts.push_back(feature.column.name);
+  }
+  const bool classifies = data.task == train::Task::classification;
+  fmt::print("{} of {} from {}.\n", classifies ? "Classification" : "Regression", fmt::join(targets, " and "),
+             counted(std::ssize(preprocessing.features), "column"));
+  if (classifies) fmt::print("Classes: {}\n", in_quotes(preprocessing.targets[0].column.categories));
+  if (!texts.empty()) fmt::print("Taken as categories: {}\n", in_quotes(texts));
+  fmt::print("Rows: {} to train on, {} to decide when to stop, {} held out.\n", rows.training.size(),
+             rows.validation.size(), rows.test.size());
+  std::fflush(stdout);
+}
+
+// All that a resumed run must share with the one that it continues.
+Metadata run_identity(const TrainRequest& request, const TrainingRows& rows, int64_t batch_size) {
+  std::string checksums;
+  for (const Tensor& tensor : {rows.training.inputs(), rows.training.targets(), rows.validation.inputs(),
+                               rows.validation.targets()}) {
+    checksums += join(std::hash<std::string_view>()(bytes_of(tensor.array())), ' ');
+  }
+  return {{"--hidden", request.hidden.empty() ? "0" : fmt::format("{}", fmt::join(request.hidden, ","))},
+          {"--optimizer", request.optimizer},
+          {"--batch-size", join(batch_size)},
+          {"--seed", join(request.seed)},
+          {"rows", checksums}};
+}
+
+void check_same_run(const std::string& checkpoint, const Metadata& identity) {
+  Metadata saved = train::Checkpoint(checkpoint).extra().metadata;
+  for (const auto& [key, value] : identity) {
+    if (saved[key] == value) continue;
+    fail("--resume: ", checkpoint, " was trained ",
+         key == "rows" ? "on other rows or columns"
+                       : join("with ", key, " ", printable(saved[key]), ", not ", value));
+  }
+}
+
+train::History fit_network(train::TabularModel& model, const TrainingRows& rows,
+                           const TrainRequest& request) {
+  const optim::Spec spec = optim::parse_spec(request.optimizer);
+  const auto optimizer = spec.make(model.network.parameters());
+  // A long run of small batches ends better at a third of the rate that suits a short one.
+  const auto [typical_lr, full_batch] = spec.entry.usage;
+  if (!spec.sets("lr") && typical_lr > 0) optimizer->set_lr(full_batch ? typical_lr : typical_lr / 3);
+
+  const int64_t size = rows.training.size();
+  const int64_t batch_size =
+      request.batch_size.value_or(full_batch ? size : std::clamp<int64_t>(size / 256, 32, 512));
+  data::DataLoader loader(rows.training, {.batch_size = batch_size, .shuffle = true});
+  data::DataLoader validation(rows.validation, {.batch_size = 1024});
+
+  // Waits are counted in steps, of which an epoch of a small table has few.
+  const int64_t patience = std::clamp<int64_t>(3000 / loader.size(), 6, 200);
+  const int64_t epochs = request.epochs.value_or(std::clamp<int64_t>(20'000 / loader.size(), 40, 2000));
+  optim::ReduceLROnPlateau schedule(*optimizer, {.factor = 0.5, .patience = patience / 3});
+  optim::AveragedWeights average(model.network.parameters(), {.decay = 0.99});
+  const bool takes_noisy_steps = !optimizer->needs_closure();
+
+  const Metadata identity = run_identity(request, rows, batch_size);
+  if (request.resume) check_same_run(request.checkpoint(), identity);
+
+  ProgressBar bar("epochs", epochs);
+  double printed_at = seconds_now();
+  const auto show = [&](const train::Record& record, train::Progress& /*progress*/) {
+    const std::string status =
+        join("loss ", rounded(record.loss), ", validation ", rounded(*record.validation_loss));
+    bar.update(record.epoch, status);
+    if (seconds_now() - printed_at < 5) return;
+    printed_at = seconds_now();
+    bar.print(join("epoch ", record.epoch, ": ", status));
+  };
+  const auto loss = [&](const Tensor& outputs, const Tensor& expected) {
+    return model.preprocessing.loss(outputs, expected);
+  };
+  return train::fit(model.network, *optimizer, loader, loss,
+                    {.epochs = epochs,
+                     .validation = &validation,
+                     .patience = patience,
+                     .schedule = takes_noisy_steps ? &schedule : nullptr,
+                     .averaged_weights = takes_noisy_steps ? &average : nullptr,
+                     .checkpoint = request.checkpoint(),
+                     .resume = request.resume,
+                     .metadata = identity,
+                     .on_record = show});
+}
+
+void save_learning_curve(const train::History& history, train::Task task, const std::string& path) {
+  const std::vector<double> epochs = history.column("epoch");
+  const train::Record& best = history.records[*history.best];
+  save_plot(
+      {.title = "Learning curve",
+       .x = {"epoch"},
+       .y = {.label = task == train::Task::regression ? "mean squared error, standardized" : "cross-entropy",
+             .log = true},
+       .series = {{.label = "training", .x = epochs, .y = history.column("loss")},
+                  {.label = "validation", .x = epochs, .y = history.column("validation_loss")},
+                  {.label = "kept",
+                   .x = {epochs[*history.best]},
+                   .y = {*best.validation_loss},
+                   .style = Style::points}}},
+      path);
+}
+
+void train_on_table(TrainRequest request) {
+  if (request.hidden == std::vector<int64_t>{0}) request.hidden.clear();
+  if (request.plot.empty()) request.plot = request.out + ".svg";
+  check_paths(request);
+  static_cast<void>(optim::parse_spec(request.optimizer));  // Refused before a long read.
+
+  train::TabularOptions options{.targets = request.targets};
+  if (request.task)
+    options.task = request.task == "regression" ? train::Task::regression : train::Task::classification;
+  auto data = train::TabularData::read(request.file, options, request.table.options());
+  const auto parts = train::split_rows(data, {0.8, 0.1, 0.1}, request.seed);
+  const auto preprocessing = train::Preprocessing::fit(data, parts[0]);
+  const auto dataset = [&](int part) { return preprocessing.dataset(data.table, parts[part]); };
+  const TrainingRows rows{dataset(0), dataset(1), dataset(2)};
+  data.table = {};
+
+  manual_seed(request.seed);
+  train::TabularModel model{preprocessing, train::tabular_network(preprocessing, request.hidden)};
+  make_folder(std::filesystem::path(request.out).parent_path());
+  const train::StopOnSignal stop_on_signal;
+  print_plan(data, preprocessing, rows);
+  const train::History history = fit_network(model, rows, request);
+  if (history.ending == train::Ending::interrupted) {
+    fail("interrupted after ", counted(history.steps, "step"), " and saved ", request.checkpoint(),
+         "; add --resume to the same command to go on");
+  }
+
+  model.save(request.out);
+  const bool can_go_on = history.ending == train::Ending::finished;
+  if (!can_go_on) std::filesystem::remove(request.checkpoint());
+  fmt::print("{} after {}, and kept the weights of epoch {}.{}\n\nOn the held-out rows:\n{}\nWrote {}\n",
+             can_go_on ? "Finished" : "Stopped improving", counted(history.records.back().epoch, "epoch"),
+             history.records[*history.best].epoch,
+             can_go_on ? " To go on, add --resume and more --epochs." : "",
+             to_string(held_out_scores(model, rows.training, rows.test)), request.out);
+  save_learning_curve(history, data.task, request.plot);
+  fmt::print("Wrote {}\n", request.plot);
+}
+
+int train_main(int argc, char** argv) {
+  TrainRequest request;
+  Program program("Trains a network to predict one or more columns of a table from the others.",
+                  "Examples:\n  gradus train houses.csv --target price --ignore address --out price.model\n"
+                  "  gradus train airfoil_self_noise.dat --target 6 --out noise.model");
+  program.option("FILE", request.file, "A table: CSV, TSV or the like", {.required = true})
+      .option("--target", request.targets, "The columns to predict, by name or by number from 1",
+              {.required = true})
+      .option("--out", request.out, "The model file to write", {.required = true})
+      .option("--task", request.task, "By default, text and a few whole numbers are classified",
+              {.choices = {"regression", "classification"}})
+      .option("--hidden", request.hidden, "Widths of the hidden layers; 0 for a linear model",
+              {.min = 0, .max = 100'000})
+      .option("--optimizer", request.optimizer, "A name with any options, such as sgd:lr=0.01,momentum=0.9")
+      .option("--epochs", request.epochs, "The most passes over the rows; by default it follows their number",
+              {.min = 1})
+      .option("--batch-size", request.batch_size, "Rows in a step; by default it follows their number",
+              {.min = 1})
+      .option("--seed", request.seed, "Decides the split, the first weights and the order of the rows")
+      .option("--resume", request.resume, "Go on from OUT.checkpoint")
+      .option("--plot", request.plot, "The learning curve to write; by default OUT.svg");
+  request.table.add_to(program);
+  return program.run(argc, argv, [&] { train_on_table(request); });
+}
+
+const Subcommand train_command("train", "Train a model on a table", train_main);
+
+}  // namespace
+}  // namespace gradus::apps

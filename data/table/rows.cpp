@@ -1,0 +1,172 @@
+#include <gradus/data/table/rows.hpp>
+
+#include <gradus/data/table/cells.hpp>
+#include <gradus/lib/text.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace gradus::data::detail {
+namespace {
+
+using Kind = Column::Kind;
+
+template <class T>
+bool is_too_large(double value) {
+  return std::abs(value) > std::numeric_limits<T>::max();
+}
+
+bool has_decimal_mark(std::string_view cell) { return cell.find_first_of(".,") != std::string_view::npos; }
+
+}  // namespace
+
+RowConverter::RowConverter(std::string path, Layout layout, std::vector<std::string> missing_words)
+    : path_(std::move(path)),
+      layout_(std::move(layout)),
+      scanner_(layout_.separator),
+      missing_words_(std::move(missing_words)),
+      numbers_can_be_missing_(std::ranges::any_of(missing_words_, looks_like_number)) {
+  for (const bool seen : layout_.seen) states_.push_back({.is_known = seen});
+}
+
+void RowConverter::set_kind(int64_t column, Kind kind) {
+  if (column < 0 || column >= std::ssize(states_))
+    fail("TableReader: there is no column ", column, " among ", states_.size());
+  layout_.columns[column].kind = kind;
+  states_[column].is_known = states_[column].is_chosen = true;
+}
+
+template <class T>
+void RowConverter::convert(std::span<const std::string_view> cells, int64_t line, T* row) {
+  const std::size_t width = layout_.columns.size();
+  if (cells.size() < width || !std::ranges::all_of(cells.subspan(width), &std::string_view::empty)) {
+    fail_ragged(path_, line, cells.size(), width, layout_.separator);
+  }
+  for (Column& column : layout_.columns) {
+    if (column.kind == Kind::ignored) continue;
+    const std::string_view cell = cells[column.position];
+    const std::optional<double> familiar = familiar_value(cell, column);
+    const double value = familiar ? *familiar : new_value(cell, column, line);
+    if (is_too_large<T>(value)) refuse(cell, column, line, join("is not a finite ", dtype_of<T>, " number"));
+    *row++ = static_cast<T>(value);
+  }
+}
+
+template <class T>
+const char* RowConverter::convert_familiar(const char* line, T* row) const {
+  const char separator = layout_.separator;
+  // '0' switches fractions off, since no digit follows a run of digits.
+  const char decimal = layout_.decimal == separator ? '0' : layout_.decimal.value_or('0');
+  const auto ends_cell = [=](const char* at) {
+    return at != nullptr && (*at == separator || is_line_break(*at));
+  };
+  const char* at = line;
+  bool is_blank = true;
+  for (const Column& column : layout_.columns) {
+    if (column.position > 0 && *at++ != separator) return nullptr;
+    while (*at == ' ') ++at;
+    if (column.kind == Kind::number && states_[column.position].is_known && !numbers_can_be_missing_) {
+      double value = 0;
+      if (const char* end = read_plain_number(at, decimal, value); ends_cell(end)) {
+        *row++ = static_cast<T>(value);
+        at = end;
+        is_blank = false;
+        continue;
+      }
+    }
+    std::string_view cell;
+    at = scanner_.scan_simple_cell(at, cell);
+    if (!ends_cell(at)) return nullptr;
+    is_blank = is_blank && cell.empty();
+    if (column.kind == Kind::ignored) continue;
+    const std::optional<double> value = familiar_value(cell, column);
+    if (!value || is_too_large<T>(*value)) return nullptr;
+    *row++ = static_cast<T>(*value);
+  }
+  while (*at == separator) ++at;
+  return is_line_break(*at) && !is_blank ? after_line_break(at) : nullptr;
+}
+
+template void RowConverter::convert(std::span<const std::string_view>, int64_t, float*);
+template void RowConverter::convert(std::span<const std::string_view>, int64_t, double*);
+template const char* RowConverter::convert_familiar(const char*, float*) const;
+template const char* RowConverter::convert_familiar(const char*, double*) const;
+
+std::optional<double> RowConverter::familiar_value(std::string_view cell, const Column& column) const {
+  const ColumnState& state = states_[column.position];
+  if (column.kind == Kind::text) {
+    if (const auto known = state.codes.find(cell); known != state.codes.end()) return known->second;
+  }
+  if (is_missing(cell, missing_words_)) return std::numeric_limits<double>::quiet_NaN();
+  if (column.kind == Kind::text || !state.is_known || (!layout_.decimal && has_decimal_mark(cell))) return {};
+  return parse_number(cell, layout_.decimal.value_or('.'));
+}
+
+double RowConverter::new_value(std::string_view cell, Column& column, int64_t line) {
+  if (!std::exchange(states_[column.position].is_known, true) && !looks_like_number(cell))
+    column.kind = Kind::text;
+  if (column.kind == Kind::text) return new_category(cell, column, line);
+  if (!layout_.decimal) {
+    DecimalVote vote;
+    vote.add(cell);
+    layout_.decimal = vote.result(layout_.separator);
+  }
+  const std::optional<double> number = parse_number(cell, layout_.decimal.value_or('.'));
+  if (!number) refuse_word(cell, column, line);
+  if (!layout_.decimal && has_decimal_mark(cell)) {
+    refuse(cell, column, line, "may be a fraction or thousands. Say which with --decimal . or --decimal ,");
+  }
+  return *number;
+}
+
+double RowConverter::new_category(std::string_view cell, Column& column, int64_t line) {
+  constexpr int64_t max_categories = 1 << 24;  // As far as f32 counts.
+  const int64_t code = std::ssize(column.categories);
+  if (code == max_categories)
+    refuse(cell, column, line, "is one category too many. Leave the column out with --ignore");
+  if (decode_utf8(cell).bytes < cell.size())
+    refuse(cell, column, line, "is not UTF-8; save the file as CSV UTF-8");
+  ColumnState& state = states_[column.position];
+  if (code == 0) state.first_word_line = line;
+  state.codes.emplace(cell, code);
+  column.categories.emplace_back(cell);
+  return static_cast<double>(code);
+}
+
+std::vector<Column> RowConverter::finish() {
+  std::vector<Column> columns;
+  for (Column& column : layout_.columns) {
+    // A column of numbers may have begun with nothing but a stray word.
+    const std::vector<std::string>& texts = column.categories;
+    const ColumnState& state = states_[column.position];
+    if (!state.is_chosen && 2 * std::ranges::count_if(texts, looks_like_number) > std::ssize(texts) &&
+        !looks_like_number(texts[0])) {
+      refuse_word(texts[0], column, state.first_word_line);
+    }
+    if (column.kind == Kind::ignored) continue;
+    columns.push_back({column.name, column.position, column.kind, std::move(column.categories)});
+  }
+  return columns;
+}
+
+void RowConverter::refuse_word(std::string_view cell, const Column& column, int64_t line) const {
+  if (parse_number(cell, layout_.decimal == ',' ? '.' : ',')) {
+    refuse(cell, column, line,
+           "has another decimal mark than the other numbers. Mend it, or choose one with --decimal");
+  }
+  const char* or_text =
+      states_[column.position].is_chosen ? "" : ", or take the column as categories with --text";
+  refuse(cell, column, line,
+         join(looks_like_number(cell) ? "is not a plain number. Save the column without signs and units"
+                                      : "is not a number. Mend it, or count it as no value with --missing",
+              or_text));
+}
+
+void RowConverter::refuse(std::string_view cell, const Column& column, int64_t line,
+                          std::string_view why) const {
+  const std::string name = layout_.has_header ? join(" (", in_quotes(column.name), ")") : "";
+  fail(path_, ", line ", line, ", column ", column.position + 1, name, ": ", in_quotes(cell), " ", why);
+}
+
+}  // namespace gradus::data::detail

@@ -1,0 +1,58 @@
+#pragma once
+
+// From records to rows of values.
+
+#include <gradus/data/table/layout.hpp>
+
+#include <unordered_map>
+
+namespace gradus::data::detail {
+
+/// Turns cells into numbers, and learns the categories, kinds and decimal mark that the first rows didn't
+/// show.
+class RowConverter {
+ public:
+  RowConverter(std::string path, Layout layout, std::vector<std::string> missing_words);
+
+  [[nodiscard]] const Layout& layout() const { return layout_; }
+  void set_kind(int64_t column, Column::Kind kind);
+
+  /// Converts any record, or names the cell that is wrong.
+  template <class T>
+  void convert(std::span<const std::string_view> cells, int64_t line, T* row);
+
+  /// The short cut for a line that holds nothing new or unusual, which several threads may take at once.
+  /// Returns where the next line starts, or null if this one needs convert().
+  template <class T>
+  const char* convert_familiar(const char* line, T* row) const;
+
+  /// The columns that were read, after the checks that need all rows.
+  std::vector<Column> finish();
+
+ private:
+  struct TextHash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+  struct ColumnState {
+    bool is_known = false;   ///< A value or the caller has told its kind.
+    bool is_chosen = false;  ///< The caller has.
+    int64_t first_word_line = 0;
+    std::unordered_map<std::string, int64_t, TextHash, std::equal_to<>> codes{};
+  };
+
+  [[nodiscard]] std::optional<double> familiar_value(std::string_view cell, const Column& column) const;
+  double new_value(std::string_view cell, Column& column, int64_t line);
+  double new_category(std::string_view cell, Column& column, int64_t line);
+  [[noreturn]] void refuse_word(std::string_view cell, const Column& column, int64_t line) const;
+  [[noreturn]] void refuse(std::string_view cell, const Column& column, int64_t line,
+                           std::string_view why) const;
+
+  std::string path_;
+  Layout layout_;
+  RecordScanner scanner_;
+  std::vector<std::string> missing_words_;
+  bool numbers_can_be_missing_;  // As -999 can.
+  std::vector<ColumnState> states_;
+};
+
+}  // namespace gradus::data::detail
