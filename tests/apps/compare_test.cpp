@@ -50,7 +50,7 @@ TEST_F(Compare, RanksTheOptimizersAndShowsDivergence) {
   EXPECT_THAT(
       result.out,
       ContainsRegex(
-          "\nadam [^\n]* 0 of 6\nsgd:lr=1e-6 [^\n]* - [^\n]*\nsgd:lr=1e4,momentum=0.9 +diverged +1 of 1\n"));
+          "\nadam [^\n]* 0 of 12\nsgd:lr=1e-6 [^\n]* - [^\n]*\nsgd:lr=1e4,momentum=0.9 +diverged +3 of 3\n"));
   const std::string page = read_file(folder / "report.html");
   EXPECT_THAT(page, HasSubstr("adam: sensitivity to the rate"));
   EXPECT_THAT(page, HasSubstr("&lt;i&gt;y"));

@@ -99,8 +99,9 @@ std::string method_text(const Problem& problem, const Study& study) {
               std::min(plan.budget.batch_size, problem.training.size()),
               " rows with a warm-up and a cosine decay; full-batch methods saw as many rows in fewer steps. "
               "The best of ",
-              plan.rates, " rates on ", problem.validation.size(), " validation rows was run again with ",
-              plan.seeds, " new seeds. The figures are medians over those seeds. The test loss is the ",
+              plan.rates, " rates, each tried ", tuning_seeds, " times and judged on ",
+              problem.validation.size(), " validation rows, was run again with ", plan.seeds,
+              " new seeds. The figures are medians over those seeds. The test loss is the ",
               problem.is_classification() ? "cross-entropy" : "mean squared error of the standardized target",
               " on ", problem.test.size(), " further rows, and the target is a validation loss of ",
               rounded(study.target_loss, 3), '.');
@@ -110,7 +111,7 @@ std::vector<std::string> caveats(const Study& study) {
   std::vector<std::string> lines;
   for (const Contestant& c : study.contestants) {
     const auto failed = std::ranges::find_if(c.tuning, [](const Trial& t) { return !t.error.empty(); });
-    const bool lowest = &c.chosen() == &c.tuning.front(), highest = &c.chosen() == &c.tuning.back();
+    const bool lowest = &c.chosen() == &c.by_rate.front(), highest = &c.chosen() == &c.by_rate.back();
     if (failed != c.tuning.end()) lines.push_back(join(c.label, " failed: ", failed->error));
     if (!c.repeats.empty() && lowest != highest) {
       lines.push_back(join(c.label, " did best at the ", lowest ? "lowest" : "highest",

@@ -31,7 +31,7 @@ Series learning_curve(const Contestant& contestant, int color) {
 
 Series sensitivity_curve(const Contestant& contestant, int color) {
   Series series{.label = contestant.label, .style = Style::path, .color = color};
-  for (const Trial& trial : contestant.tuning) {
+  for (const Trial& trial : contestant.by_rate) {
     series.x.push_back(trial.lr);
     series.y.push_back(trial.validation_loss);
   }
@@ -68,7 +68,7 @@ class Plotter {
   /// Marks along the top for the rates that diverged.
   [[nodiscard]] Series divergences(const Contestant& contestant) const {
     Series series{.style = Style::points, .color = 3};
-    for (const Trial& trial : contestant.tuning) {
+    for (const Trial& trial : contestant.by_rate) {
       if (!trial.diverged) continue;
       series.label = "diverged";
       series.x.push_back(trial.lr);
@@ -102,10 +102,10 @@ Plot ranking_plot(const Study& study) {
 
 std::string rate_caption(const Contestant& contestant) {
   if (contestant.repeats.empty()) return "No rate worked.";
-  if (contestant.tuning.size() == 1) return "The rate was given, and not tuned.";
+  if (contestant.by_rate.size() == 1) return "The rate was given, and not tuned.";
   const double best = contestant.chosen().validation_loss;
   std::vector<double> good;
-  for (const Trial& trial : contestant.tuning) {
+  for (const Trial& trial : contestant.by_rate) {
     if (trial.validation_loss <= 1.5 * best) good.push_back(trial.lr);
   }
   if (good.size() == 1)
@@ -143,7 +143,8 @@ Report build_report(const std::string& source, const std::vector<std::string>& n
   report.figures({{svgs[0], "Where two rows overlap, this study does not tell those optimizers apart."}});
   report.figures(
       {{svgs[1], "Medians over the seeds, each optimizer at its best rate."},
-       {svgs[2], "The lowest validation loss of one run at each rate. A wide valley is easy to tune."}});
+       {svgs[2],
+        "The lowest validation loss of the middle run at each rate. A wide valley is easy to tune."}});
   report.section("Each optimizer");
   for (std::size_t i = 0; i < study.contestants.size(); ++i) {
     const Contestant& contestant = study.contestants[i];

@@ -61,7 +61,7 @@ double middle(std::span<const double> sorted) {
 }
 
 const Trial& Contestant::chosen() const {
-  return *std::ranges::min_element(tuning, {}, &Trial::validation_loss);
+  return *std::ranges::min_element(by_rate, {}, &Trial::validation_loss);
 }
 
 std::vector<double> Contestant::sorted(const std::function<double(const Trial&)>& figure) const {
@@ -80,15 +80,21 @@ Study run_study(const Problem& problem, const std::vector<std::string>& specs, c
   for (const std::string& text : specs) {
     const optim::Spec spec = optim::parse_spec(text);
     Contestant& contestant = study.contestants.emplace_back(Contestant{text});
-    for (const double lr : rates_to_try(spec, plan.rates)) contestant.tuning.push_back({spec, lr, plan.seed});
+    for (const double lr : rates_to_try(spec, plan.rates)) {
+      for (int i = 0; i < tuning_seeds; ++i) contestant.tuning.push_back({spec, lr, plan.seed + i});
+    }
   }
   run_stage("tuning", &Contestant::tuning, study, problem);
 
   // The repeats have fresh seeds, so that a rate that was lucky once is not reported as good.
   for (Contestant& contestant : study.contestants) {
+    for (auto first = contestant.tuning.begin(); first != contestant.tuning.end(); first += tuning_seeds) {
+      std::ranges::sort(first, first + tuning_seeds, {}, &Trial::validation_loss);
+      contestant.by_rate.push_back(first[tuning_seeds / 2]);
+    }
     const Trial& best = contestant.chosen();
-    for (int i = 1; i <= plan.seeds && std::isfinite(best.validation_loss); ++i) {
-      contestant.repeats.push_back({best.spec, best.lr, plan.seed + i});
+    for (int i = 0; i < plan.seeds && std::isfinite(best.validation_loss); ++i) {
+      contestant.repeats.push_back({best.spec, best.lr, plan.seed + tuning_seeds + i});
     }
   }
   run_stage("repeating", &Contestant::repeats, study, problem);

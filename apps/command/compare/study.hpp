@@ -4,6 +4,9 @@
 
 namespace gradus::apps::compare {
 
+/// Each rate is run this often, and judged by its middle run.
+inline constexpr int tuning_seeds = 3;
+
 struct Plan {
   Budget budget{};
   int rates = 9, seeds = 5;
@@ -15,8 +18,9 @@ struct Plan {
 struct Contestant {
   std::string label;
   std::vector<Trial> tuning{}, repeats{};  ///< No repeats if no rate worked.
+  std::vector<Trial> by_rate{};            ///< The middle tuning run at each rate.
 
-  /// The tuning run with the lowest validation loss.
+  /// The one of those with the lowest validation loss.
   [[nodiscard]] const Trial& chosen() const;
   /// `figure` of each repeat, in rising order; one infinity if there are no repeats.
   [[nodiscard]] std::vector<double> sorted(const std::function<double(const Trial&)>& figure) const;
