@@ -15,29 +15,40 @@ using std::int32_t;
 [[gnu::tls_model("initial-exec")]] constinit thread_local GradientObserver* observer = nullptr;
 
 // Whether the engine may write into a gradient.
-bool is_private(const Tensor& g) {
+[[gnu::always_inline]] inline bool is_private(const Tensor& g) {
   return g.impl().unique() && g.impl().node == nullptr && g.array().is_exclusive();
 }
 
-Tensor private_and_contiguous(Tensor g) {
-  return g.is_contiguous() && is_private(g) ? std::move(g) : Tensor(g.array().copy(g.dtype()));
+[[gnu::always_inline]] inline void make_private_and_contiguous(Tensor& g) {
+  if (!g.is_contiguous() || !is_private(g)) [[unlikely]]
+    g = Tensor(g.array().copy(g.dtype()));
 }
 
 void add_in_place(const Tensor& total, const Tensor& g) {
   kernel::apply(kernel::Formula::add, total.mutable_array(), {&total.array(), &g.array()});
 }
 
-void accumulate(Tensor& total, Tensor g) {
-  if (!total.defined()) {
-    total = std::move(g);
-    return;
-  }
+[[gnu::noinline]] void accumulate(Tensor& total, Tensor g) {
   if (!is_private(total)) std::swap(total, g);
   if (!is_grad_enabled() && is_private(total)) {
     add_in_place(total, g);
   } else {
     total = total + g;
   }
+}
+
+// Checks the gradient that `node` made for input i, and undoes a broadcast.
+[[gnu::noinline]] void fit_gradient(const Node& node, std::size_t i, Tensor& gradient, bool finds_nans) {
+  const Node& input = *node.inputs[i];
+  if (gradient.dtype() != input.dtype || !broadcasts_to(input.shape, gradient.shape())) {
+    fail(node.name, ": the gradient of input ", i, " should be ", input.dtype, " ", input.shape, ", got ",
+         gradient.dtype(), " ", gradient.shape());
+  }
+  if (finds_nans && detail::has_nan(gradient)) {
+    fail(node.name, ": the backward pass yields a NaN in the gradient of input ", i, ", of shape ",
+         input.shape);
+  }
+  if (gradient.shape() != input.shape) gradient = sum_to_size(gradient, input.shape);
 }
 
 Tensor first_gradient(const char* op, const Tensor& output, const Tensor& given) {
@@ -60,87 +71,134 @@ Tensor first_gradient(const char* op, const Tensor& output, const Tensor& given)
 
 }  // namespace
 
-// One walk back through a graph. All its state is here and none in the nodes, so passes may nest, run on
-// several threads over shared parameters, and end in an exception.
+// One walk back through a graph. A node is deeper than its inputs, so taking the deepest waiting node first
+// runs each after all that use it, with no sorting beforehand. All state is here and none in the nodes, so
+// passes may nest and may run on several threads over shared parameters.
 class Pass {
  public:
-  // Plans a pass that stops at `targets` or, if there are none, reaches every leaf.
-  Pass(Node& root, TensorList targets) : has_targets_(targets.size() > 0) {
-    entries_.reserve(inline_nodes);
-    receivers_.reserve(4 * inline_nodes);
-    order_.reserve(inline_nodes);
-    shallowest_target_ = has_targets_ ? UINT32_MAX : 0;
-    for (std::size_t i = 0; i < targets.size(); ++i) {
-      entries_[entry_of(*targets[i].node())].is_target = true;
-      shallowest_target_ = std::min(shallowest_target_, targets[i].node()->depth);
-    }
-    root_ = entry_of(root);
-    sort_from(root_);
+  Pass() {
+    entries_.reserve(searched_entries);
+    waiting_.reserve(searched_entries);
   }
 
-  void run(Tensor gradient, bool retain_graph, bool create_graph) {
-    if (spent_ != nullptr) {
-      fail(spent_->name, ": an earlier backward pass freed this graph; give that one .retain_graph = true");
-    }
-    finds_nans_ = detail::modes.anomaly;
-    const DetectAnomaly checked_in_send(false);
-    const GradMode mode(create_graph);
-    entries_[root_].grad = std::move(gradient);
-    for (auto index = order_.rbegin(); index != order_.rend(); ++index) {
-      Entry& entry = entries_[*index];
-      Node& node = *entry.node;
-      if (!entry.grad.defined()) continue;
-      if (entry.runs) {
-        node.call(node.function, Context(*this, node, &receivers_[entry.first_receiver],
-                                         entry.is_target ? entry.grad : std::move(entry.grad)));
-        // An op that kept nothing, such as a view of a weight, can serve any number of graphs.
-        if (!retain_graph && (!node.saved.empty() || node.drop != nullptr || *index == root_)) node.spend();
-      } else if (!has_targets_) {
-        deliver(node, std::move(entry.grad));
-      }
-    }
+  // Adds to the gradient of every leaf. Unless somebody is watching, an exception leaves them all as they
+  // were.
+  void backward(Node& root, Tensor gradient, bool retain_graph) {
+    counts_uses_ = observer != nullptr;
+    if (counts_uses_) survey(root, 0);
+    run(root, std::move(gradient), retain_graph, false);
+    for (Entry& entry : entries_) deliver(entry);
   }
 
-  Tensor& gradient_of(Node& node) { return entries_[entry_of(node)].grad; }
+  // Runs only the nodes between the root and the targets, whose gradients it keeps.
+  void differentiate(Node& root, Tensor gradient, TensorList targets, const GradOptions& options) {
+    has_targets_ = true;
+    std::uint32_t shallowest = UINT32_MAX;
+    for (std::size_t i = 0; i < targets.size(); ++i)
+      shallowest = std::min(shallowest, targets[i].node()->depth);
+    survey(root, shallowest);
+    pool::Vector<Node*> upwards;
+    for (const Entry& entry : entries_) {
+      if (entry.node->depth > shallowest) upwards.push_back(entry.node);
+    }
+    std::sort(upwards.begin(), upwards.end(),
+              [](const Node* a, const Node* b) { return a->depth < b->depth; });
+    for (std::size_t i = 0; i < targets.size(); ++i) entry_of(*targets[i].node()).is_target = true;
+    for (Node* node : upwards) {
+      const auto is_wanted = [this](const Ref<Node>& input) { return input && wants(*input); };
+      entry_of(*node).leads_to_target = std::any_of(node->inputs.begin(), node->inputs.end(), is_wanted);
+    }
+    run(root, std::move(gradient), options.retain_graph || options.create_graph, options.create_graph);
+  }
 
-  [[nodiscard]] std::vector<const Node*> leaves() const {
+  Tensor& gradient_of(Node& node) { return entry_of(node).grad; }
+
+  std::vector<const Node*> leaves(Node& root) {
+    survey(root, 0);
     std::vector<const Node*> found;
-    for (const int32_t index : order_) {
-      if (entries_[index].node->is_leaf()) found.push_back(entries_[index].node);
+    for (const Entry& entry : entries_) {
+      if (entry.node->is_leaf()) found.push_back(entry.node);
     }
     return found;
   }
 
  private:
   friend class Context;
-  static constexpr std::size_t inline_nodes = 16;
+  static constexpr std::size_t searched_entries = 16;  // more go through a hash table
 
   struct Entry {
     Node* node;
     Tensor grad{};
-    int32_t first_receiver = -1;  // where its inputs' entries are listed; -1 until it is visited
-    int32_t next_input = 0, parent = -1;
-    bool is_target = false, runs = false;
+    int32_t uses = 0;  // by nodes that have yet to run; counted by survey()
+    bool is_target = false, leads_to_target = false;
   };
 
-  // A few nodes are searched; more go through an open-addressed table.
-  int32_t entry_of(Node& node) {
-    const auto count = static_cast<int32_t>(entries_.size());
-    if (entries_.size() < inline_nodes) {
-      for (int32_t i = 0; i < count; ++i) {
-        if (entries_[i].node == &node) return i;
+  // Enters every node that `root` depends on, going no further than nodes of depth `floor`.
+  void survey(Node& root, std::uint32_t floor) {
+    entry_of(root);
+    for (std::size_t next = 0; next < entries_.size(); ++next) {
+      const Node& node = *entries_[next].node;
+      for (std::size_t i = 0; node.depth > floor && i < node.inputs.size(); ++i) {
+        if (node.inputs[i]) ++entry_of(*node.inputs[i]).uses;
       }
-    } else {
-      if (2 * entries_.size() >= table_.size()) {
-        table_.assign(std::max(4 * table_.size(), 16 * inline_nodes), -1);
-        for (int32_t i = 0; i < count; ++i) slot_of(*entries_[i].node) = i;
-      }
-      int32_t& slot = slot_of(node);
-      if (slot >= 0) return slot;
-      slot = count;
     }
+  }
+
+  [[gnu::always_inline]] void run(Node& root, Tensor gradient, bool retain_graph, bool create_graph) {
+    finds_nans_ = detail::modes.anomaly;
+    const DetectAnomaly checked_in_send(false);
+    const GradMode mode(create_graph);
+    total_for(root) = std::move(gradient);
+    while (!waiting_.empty()) {
+      if (waiting_.size() > 1) std::pop_heap(waiting_.begin(), waiting_.end());
+      Entry& entry = entries_[waiting_.back() & UINT32_MAX];
+      waiting_.pop_back();
+      Node& node = *entry.node;
+      if (node.spent)
+        fail(node.name, ": an earlier backward pass freed this graph; give that one .retain_graph = true");
+      node.call(node.function,
+                Context(*this, node, has_targets_, entry.is_target ? entry.grad : std::move(entry.grad)));
+      // An op that kept nothing, such as a view of a weight, can serve any number of graphs.
+      if (!retain_graph && (!node.saved.empty() || node.drop != nullptr || &node == &root)) node.spend();
+      for (std::size_t i = 0; counts_uses_ && i < node.inputs.size(); ++i) {
+        if (node.inputs[i] && --entry_of(*node.inputs[i]).uses == 0) deliver(entry_of(*node.inputs[i]));
+      }
+    }
+  }
+
+  // The node's gradient so far. A node waits to run from its first gradient on, which the caller must store.
+  [[gnu::always_inline]] Tensor& total_for(Node& node) {
+    Entry& entry = entry_of(node);
+    if (!entry.grad.defined() && (has_targets_ ? entry.leads_to_target : !node.is_leaf())) {
+      waiting_.push_back(std::uint64_t{node.depth} << 32U | (&entry - entries_.data()));
+      if (waiting_.size() > 1) std::push_heap(waiting_.begin(), waiting_.end());
+    }
+    return entry.grad;
+  }
+
+  bool wants(Node& node) {
+    const Entry& entry = entry_of(node);
+    return entry.is_target || entry.leads_to_target;
+  }
+
+  [[gnu::always_inline]] Entry& entry_of(Node& node) {
+    if (entries_.size() >= searched_entries) return hashed_entry_of(node);
+    for (Entry& entry : entries_) {
+      if (entry.node == &node) return entry;
+    }
+    return entries_.emplace_back(Entry{&node});
+  }
+
+  Entry& hashed_entry_of(Node& node) {
+    const auto count = static_cast<int32_t>(entries_.size());
+    if (2 * entries_.size() >= table_.size()) {
+      table_.assign(std::max(4 * table_.size(), 16 * searched_entries), -1);
+      for (int32_t i = 0; i < count; ++i) slot_of(*entries_[i].node) = i;
+    }
+    int32_t& slot = slot_of(node);
+    if (slot >= 0) return entries_[slot];
     entries_.push_back({&node});
-    return count;
+    return entries_[slot = count];
   }
 
   int32_t& slot_of(const Node& node) {
@@ -150,89 +208,41 @@ class Pass {
     }
   }
 
-  // A depth-first search with no recursion, which lists each wanted node after all of its inputs.
-  void sort_from(int32_t current) {
-    open(current, -1);
-    while (current >= 0) {
-      const int32_t deeper = next_to_open(current);
-      if (deeper >= 0) {
-        open(deeper, std::exchange(current, deeper));
-      } else {
-        finish(std::exchange(current, entries_[current].parent));
-      }
-    }
-  }
-
-  void open(int32_t index, int32_t parent) {
-    Entry& entry = entries_[index];
-    entry.first_receiver = static_cast<int32_t>(receivers_.size());
-    entry.parent = parent;
-    for (std::size_t i = 0; i < entry.node->inputs.size(); ++i) receivers_.push_back(-1);
-  }
-
-  // Goes on through a node's inputs, up to one that has not been seen. -1 after the last.
-  int32_t next_to_open(int32_t index) {
-    const Node& node = *entries_[index].node;
-    if (node.depth <= shallowest_target_) return -1;
-    for (int32_t i = entries_[index].next_input; i < std::ssize(node.inputs); ++i) {
-      if (!node.inputs[i]) continue;
-      const int32_t input = entry_of(*node.inputs[i]);
-      receivers_[entries_[index].first_receiver + i] = input;
-      entries_[index].next_input = i + 1;
-      if (entries_[input].first_receiver < 0) return input;
-    }
-    return -1;
-  }
-
-  void finish(int32_t index) {
-    Entry& entry = entries_[index];
-    entry.runs = !has_targets_ && !entry.node->is_leaf();
-    for (int32_t i = 0; has_targets_ && i < entry.next_input; ++i) {
-      int32_t& receiver = receivers_[entry.first_receiver + i];
-      if (receiver >= 0 && !entries_[receiver].is_target && !entries_[receiver].runs) receiver = -1;
-      entry.runs = entry.runs || receiver >= 0;
-    }
-    if (!has_targets_ || entry.is_target || entry.runs) order_.push_back(index);
-    if (entry.runs && entry.node->spent) spent_ = entry.node;
-  }
-
-  static void deliver(Node& leaf, Tensor gradient) {
+  [[gnu::always_inline]] static void deliver(Entry& entry) {
+    Node& leaf = *entry.node;
+    if (!leaf.is_leaf() || !entry.grad.defined()) return;
     if (leaf.grad.defined()) {
-      add_in_place(leaf.grad, gradient);
+      add_in_place(leaf.grad, std::exchange(entry.grad, {}));
     } else {
-      leaf.grad = private_and_contiguous(std::move(gradient));
+      make_private_and_contiguous(entry.grad);
+      leaf.grad = std::move(entry.grad);
     }
     if (observer != nullptr) observer->on_gradient(leaf);
   }
 
   pool::Vector<Entry> entries_;
-  pool::Vector<int32_t> receivers_, order_, table_;
-  const Node* spent_ = nullptr;
-  int32_t root_ = 0;
-  std::uint32_t shallowest_target_ = 0;  // no node this shallow can lead to a target
-  bool has_targets_, finds_nans_ = false;
+  pool::Vector<std::uint64_t> waiting_;  // a heap; each holds a depth and, below it, an entry's number
+  pool::Vector<int32_t> table_;
+  bool has_targets_ = false, counts_uses_ = false, finds_nans_ = false;
 };
+
+bool Context::leads_to_target(std::size_t i) const { return pass_.wants(*node_.inputs[i]); }
 
 void Context::send(std::size_t i, Tensor gradient) const {
   if (!needs(i) || !gradient.defined()) return;
-  const Node& input = *node_.inputs[i];
-  const bool fits = gradient.shape() == input.shape;
-  if (gradient.dtype() != input.dtype || !(fits || broadcasts_to(input.shape, gradient.shape()))) {
-    fail(node_.name, ": the gradient of input ", i, " should be ", input.dtype, " ", input.shape, ", got ",
-         gradient.dtype(), " ", gradient.shape());
+  Node& input = *node_.inputs[i];
+  if (gradient.dtype() != input.dtype || gradient.shape() != input.shape || pass_.finds_nans_) [[unlikely]] {
+    fit_gradient(node_, i, gradient, pass_.finds_nans_);
   }
-  if (pass_.finds_nans_ && detail::has_nan(gradient)) {
-    fail(node_.name, ": the backward pass yields a NaN in the gradient of input ", i, ", of shape ",
-         input.shape);
-  }
-  accumulate(pass_.entries_[receivers_[i]].grad,
-             fits ? std::move(gradient) : sum_to_size(gradient, input.shape));
+  Tensor& total = pass_.total_for(input);
+  if (total.defined()) return accumulate(total, std::move(gradient));
+  total = std::move(gradient);
 }
 
-const Tensor& Context::accumulator(std::size_t i) const {
+Tensor Context::accumulator(std::size_t i) const {
   const Shape& shape = input_shape(i);
   require_first_order(node_.name);
-  Tensor& total = pass_.entries_[receivers_[i]].grad;
+  Tensor& total = pass_.total_for(*node_.inputs[i]);
   if (!total.defined()) total = zeros(shape, node_.inputs[i]->dtype);
   if (!is_private(total)) total = total.clone();
   return total;
@@ -251,14 +261,14 @@ std::vector<Tensor> grad(const Tensor& output, TensorList inputs, const GradOpti
     if (!inputs[i].requires_grad())
       fail("grad: input ", i, " does not require a gradient; call requires_grad_() on it");
   }
-  Pass pass(*output.node(), inputs);
-  pass.run(std::move(gradient), options.retain_graph || options.create_graph, options.create_graph);
+  Pass pass;
+  pass.differentiate(*output.node(), std::move(gradient), inputs, options);
 
   std::vector<Tensor> gradients(inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     Tensor& found = pass.gradient_of(*inputs[i].node());
     if (found.defined()) {
-      if (!options.create_graph) found = private_and_contiguous(std::move(found));
+      if (!options.create_graph) make_private_and_contiguous(found);
       gradients[i] = found;
     } else if (!options.allow_unused) {
       fail("grad: the output does not depend on input ", i,
@@ -269,7 +279,7 @@ std::vector<Tensor> grad(const Tensor& output, TensorList inputs, const GradOpti
 }
 
 std::vector<const Node*> leaves(const Tensor& output) {
-  return output.requires_grad() ? Pass(*output.node(), {}).leaves() : std::vector<const Node*>();
+  return output.requires_grad() ? Pass().leaves(*output.node()) : std::vector<const Node*>();
 }
 
 GradientObserver::GradientObserver() : previous_(std::exchange(observer, this)) {}
@@ -284,11 +294,9 @@ GradientObserver::~GradientObserver() {
 
 namespace gradus {
 
-void Tensor::backward(BackwardOptions options) const { backward(Tensor(), options); }
-
 void Tensor::backward(const Tensor& gradient, BackwardOptions options) const {
   Tensor first = autograd::first_gradient("backward", *this, gradient);
-  autograd::Pass(*node(), {}).run(std::move(first), options.retain_graph, false);
+  autograd::Pass().backward(*node(), std::move(first), options.retain_graph);
   if (autograd::observer != nullptr) autograd::observer->on_backward_end();
 }
 

@@ -27,7 +27,7 @@ Tensor empty_real(const char* op, const Shape& shape, DType dtype) {
 
 }  // namespace
 
-Tensor empty(const Shape& shape, DType dtype) {
+[[gnu::flatten]] Tensor empty(const Shape& shape, DType dtype) {
   void* block = pool::allocate(sizeof(TensorImpl));
   try {
     return Tensor(Ref(new (block) TensorImpl(shape, dtype)));
@@ -45,7 +45,7 @@ Tensor full(const Shape& shape, Scalar value, std::optional<DType> dtype) {
 
 Tensor zeros(const Shape& shape, DType dtype) { return full(shape, 0, dtype); }
 Tensor ones(const Shape& shape, DType dtype) { return full(shape, 1, dtype); }
-Tensor empty_like(const Tensor& x) { return empty(x.shape(), x.dtype()); }
+
 Tensor zeros_like(const Tensor& x) { return full_like(x, 0); }
 Tensor ones_like(const Tensor& x) { return full_like(x, 1); }
 Tensor full_like(const Tensor& x, Scalar value) { return full(x.shape(), value, x.dtype()); }

@@ -15,7 +15,7 @@ Tensor ones(const Shape& shape, DType dtype = DType::f32);
 /// With no `dtype`: f32 for a real value, i64 for a whole one.
 Tensor full(const Shape& shape, Scalar value, std::optional<DType> dtype = {});
 /// Contiguous, with the shape and type of `x`.
-Tensor empty_like(const Tensor& x);
+inline Tensor empty_like(const Tensor& x) { return empty(x.shape(), x.dtype()); }
 Tensor zeros_like(const Tensor& x);
 Tensor ones_like(const Tensor& x);
 Tensor full_like(const Tensor& x, Scalar value);

@@ -11,6 +11,10 @@ struct Saved {
   Tensor tensor;
   std::uint64_t version = 0;
   bool is_output = false;  ///< Kept without its node, which would be a cycle.
+
+  [[nodiscard]] bool has_changed() const {
+    return tensor.defined() && tensor.array().storage().version != version;
+  }
 };
 
 /// One recorded op, or a leaf. Its inputs, saved tensors and backward function follow it in one pool block.

@@ -18,7 +18,7 @@ Tensor buffer_like(const char* op, const Tensor& x, const void* data, int64_t co
 
 }  // namespace
 
-void TensorImpl::destroy(TensorImpl* impl) noexcept {
+[[gnu::flatten]] void TensorImpl::destroy(TensorImpl* impl) noexcept {
   const Ref<autograd::Node> node(impl->node);
   impl->~TensorImpl();
   pool::release(impl, sizeof(TensorImpl));
@@ -54,6 +54,8 @@ void Tensor::read_from(const void* data, int64_t count, DType type) const {
   const GradMode guard(is_grad_enabled() && !is_leaf());  // filling an input or a parameter needs no NoGrad
   copy_(buffer_like("copy_from", *this, data, count, type));
 }
+
+Tensor Tensor::detach() const { return Tensor(array()); }
 
 bool Tensor::is_leaf() const { return impl().node == nullptr || impl_->node->is_leaf(); }
 

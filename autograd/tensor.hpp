@@ -139,9 +139,9 @@ class Tensor {
   /// Replaces a leaf's gradient; an undefined tensor drops it.
   void set_grad(Tensor gradient) const;
   /// The same elements with no history.
-  [[nodiscard]] Tensor detach() const { return Tensor(array()); }
+  [[nodiscard]] Tensor detach() const;
   /// Adds this one-element tensor's gradient to every leaf that it depends on.
-  void backward(BackwardOptions options = {}) const;
+  void backward(BackwardOptions options = {}) const { backward(Tensor(), options); }
   void backward(const Tensor& gradient, BackwardOptions options = {}) const;
 
   // For code that writes kernels or containers of parameters.

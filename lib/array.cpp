@@ -8,12 +8,6 @@
 namespace gradus {
 namespace {
 
-Storage* new_storage(std::size_t bytes) {
-  auto* storage = new (pool::allocate(sizeof(Storage) + bytes)) Storage;
-  storage->bytes = bytes;
-  return storage;
-}
-
 bool is_row_major(const Shape& shape, const Strides& strides) {
   int64_t expected = 1;
   for (int64_t dim = shape.size() - 1; dim >= 0; --dim) {
@@ -54,19 +48,6 @@ std::optional<Strides> strides_for_view(const Array& array, const Shape& shape) 
 
 }  // namespace
 
-Array::Array(const Shape& shape, DType dtype) : numel_(shape.numel()), dtype_(dtype) {
-  // Entry by entry: the shape was most likely just written so, and a wider load would wait for those stores.
-  shape_.resize(shape.size());
-  strides_.resize(shape.size());
-  for (int64_t dim = shape.size() - 1, stride = 1; dim >= 0; --dim) {
-    shape_[dim] = shape[dim];
-    strides_[dim] = stride;
-    stride *= std::max<int64_t>(shape[dim], 1);
-  }
-  storage_ = Ref(new_storage(numel_ * size_of(dtype)));
-  data_ = storage_.get() + 1;
-}
-
 Array::Array(const Shape& shape, DType dtype, const Strides& order) : Array(shape, dtype) {
   if (numel_ == 0) return;
   const Dims dims = by_falling_stride(order);
@@ -80,7 +61,7 @@ Array::Array(const Shape& shape, DType dtype, const Strides& order) : Array(shap
 Array Array::borrow(void* data, const Shape& shape, const Strides& strides, DType dtype,
                     std::shared_ptr<const void> owner) {
   Array array;
-  array.storage_ = Ref(new_storage(0));
+  array.storage_ = Ref(Storage::create(0));
   array.storage_->borrowed = true;
   array.storage_->owner = std::move(owner);
   array.data_ = data;
@@ -88,7 +69,7 @@ Array Array::borrow(void* data, const Shape& shape, const Strides& strides, DTyp
   return array.view(shape, strides);
 }
 
-bool Array::is_dense() const { return contiguous_ || permute(memory_order()).contiguous_; }
+bool Array::is_permuted_contiguous() const { return permute(memory_order()).contiguous_; }
 
 bool Array::repeats_elements() const {
   if (contiguous_) return false;

@@ -16,6 +16,11 @@ struct alignas(pool::alignment) Storage : Counted {
   bool borrowed = false;              ///< The elements are somebody else's.
   std::shared_ptr<const void> owner;  ///< Keeps borrowed elements alive, if set.
 
+  static Storage* create(std::size_t bytes) {
+    auto* storage = new (pool::allocate(sizeof(Storage) + bytes)) Storage;
+    storage->bytes = bytes;
+    return storage;
+  }
   static void destroy(Storage* storage) noexcept {
     const std::size_t block = sizeof(Storage) + storage->bytes;
     storage->~Storage();
@@ -29,7 +34,18 @@ class Array {
  public:
   Array() = default;
   /// Uninitialized and contiguous.
-  Array(const Shape& shape, DType dtype);
+  Array(const Shape& shape, DType dtype) : shape_(shape), strides_(shape), dtype_(dtype) {
+    int64_t extent = 1;
+    bool is_plain = true;
+    for (int64_t dim = shape.size() - 1; dim >= 0; --dim) {
+      strides_[dim] = extent;
+      if (shape[dim] <= 0 || __builtin_mul_overflow(extent, shape[dim], &extent)) [[unlikely]]
+        is_plain = false;
+    }
+    numel_ = is_plain && extent <= Shape::max_elements ? extent : shape.numel();  // which is 0, or an Error
+    storage_ = Ref(Storage::create(numel_ * size_of(dtype)));
+    data_ = storage_.get() + 1;
+  }
   /// Uninitialized, with its dimensions ordered in memory as `order`'s strides are.
   Array(const Shape& shape, DType dtype, const Strides& order);
   /// A view of somebody else's memory.
@@ -52,7 +68,7 @@ class Array {
   /// Row-major with no gaps.
   [[nodiscard]] bool is_contiguous() const { return contiguous_; }
   /// Contiguous once its dimensions are put in some order.
-  [[nodiscard]] bool is_dense() const;
+  [[nodiscard]] bool is_dense() const { return contiguous_ || is_permuted_contiguous(); }
   /// Whether an expanded dimension makes several indices name one element.
   [[nodiscard]] bool repeats_elements() const;
   /// Whether writing here can change no other array.
@@ -76,6 +92,8 @@ class Array {
   [[nodiscard]] Array copy(DType dtype) const;
 
  private:
+  [[nodiscard]] bool is_permuted_contiguous() const;
+
   Ref<Storage> storage_;
   void* data_ = nullptr;
   Shape shape_;

@@ -41,10 +41,12 @@ constexpr size_t huge_page = size_t{2} << 20U;
 size_t block_size(size_t bytes) {
   if (bytes > largest_pooled) return bytes;
   const size_t step = std::max(alignment, std::bit_floor(bytes - 1) / 8);
-  return (bytes + step - 1) / step * step;
+  return (bytes + step - 1) & ~(step - 1);
 }
 
-size_t large_class(size_t size) { return std::bit_width(size) * 8 + size / (std::bit_floor(size) / 8) - 8; }
+size_t large_class(size_t size) {
+  return std::bit_width(size) * 8 + (size >> (std::bit_width(size) - 4)) - 8;
+}
 
 std::align_val_t alignment_of(size_t size) {
   return std::align_val_t{size >= huge_page ? huge_page : alignment};
@@ -67,6 +69,8 @@ void empty_list(FreeBlock*& list, size_t size) {
   while (list != nullptr) to_system(std::exchange(list, list->next), size);
 }
 
+class Cache;
+[[gnu::tls_model("initial-exec")]] constinit thread_local Cache* thread_cache = nullptr;
 // Tensors in other thread-local or static objects may outlive this thread's cache.
 constinit thread_local bool cache_is_gone = false;
 
@@ -78,6 +82,7 @@ class Cache {
   ~Cache() {
     trim();
     small_lists.room = {};
+    thread_cache = nullptr;
     cache_is_gone = true;
   }
 
@@ -139,11 +144,17 @@ class Cache {
   size_t cached_ = 0, in_use_ = 0, peak_ = 0;
 };
 
-// Null for a block that bypasses the pool. The first call opens the thread's small lists.
-Cache* cache_for(size_t size) {
-  if (size > largest_pooled || cache_is_gone) return nullptr;
+// Opens the thread's small lists too.
+[[gnu::noinline]] Cache* open_cache() {
+  if (cache_is_gone) return nullptr;
   thread_local const std::unique_ptr<Cache> cache = std::make_unique<Cache>();
-  return cache.get();
+  return thread_cache = cache.get();
+}
+
+// Null for a block that bypasses the pool.
+Cache* cache_for(size_t size) {
+  if (size > largest_pooled) return nullptr;
+  return thread_cache != nullptr ? thread_cache : open_cache();
 }
 
 }  // namespace

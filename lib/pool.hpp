@@ -33,10 +33,10 @@ void release_slowly(void* block, std::size_t bytes) noexcept;
 }  // namespace detail
 
 /// An aligned block of at least one byte. Running out of memory is an Error.
-inline void* allocate(std::size_t bytes) {
+[[gnu::always_inline]] inline void* allocate(std::size_t bytes) {
   const std::size_t size_class = (bytes - 1) / alignment;
   detail::SmallLists& lists = detail::small_lists;
-  if (size_class >= detail::small_classes || lists.first[size_class] == nullptr) {
+  if (size_class >= detail::small_classes || lists.first[size_class] == nullptr) [[unlikely]] {
     return detail::allocate_slowly(bytes);
   }
   detail::FreeBlock* block = lists.first[size_class];
@@ -45,10 +45,10 @@ inline void* allocate(std::size_t bytes) {
   return block;
 }
 
-inline void release(void* block, std::size_t bytes) noexcept {
+[[gnu::always_inline]] inline void release(void* block, std::size_t bytes) noexcept {
   const std::size_t size_class = (bytes - 1) / alignment;
   detail::SmallLists& lists = detail::small_lists;
-  if (size_class >= detail::small_classes || lists.room[size_class] == 0) {
+  if (size_class >= detail::small_classes || lists.room[size_class] == 0) [[unlikely]] {
     detail::release_slowly(block, bytes);
     return;
   }

@@ -20,10 +20,10 @@ class Counted {
   [[nodiscard]] bool unique() const { return count_.load(std::memory_order_acquire) == 1; }
   void retain() const { add(1); }
   /// True for the last reference. A sole owner races with nobody.
-  [[nodiscard]] bool release() const { return unique() || add(-1) == 1; }
+  [[nodiscard, gnu::always_inline]] bool release() const { return unique() || add(-1) == 1; }
 
  private:
-  std::int32_t add(std::int32_t change) const {
+  [[gnu::always_inline]] std::int32_t add(std::int32_t change) const {
     if (!GRADUS_ONE_THREAD) return count_.fetch_add(change, std::memory_order_acq_rel);
     const std::int32_t before = count_.load(std::memory_order_relaxed);
     count_.store(before + change, std::memory_order_relaxed);
@@ -44,11 +44,14 @@ class Ref {
     if (object_ != nullptr) object_->retain();
   }
   Ref(Ref&& other) noexcept : object_(std::exchange(other.object_, nullptr)) {}
-  Ref& operator=(Ref other) noexcept {
-    std::swap(object_, other.object_);
+  Ref& operator=(const Ref& other) {
+    return *this = Ref(other);
+  }  // NOLINT(bugprone-unhandled-self-assignment)
+  [[gnu::always_inline]] Ref& operator=(Ref&& other) noexcept {
+    const Ref previous(std::exchange(object_, std::exchange(other.object_, nullptr)));
     return *this;
   }
-  ~Ref() {
+  [[gnu::always_inline]] ~Ref() {
     if (object_ != nullptr && object_->release()) T::destroy(object_);
   }
 

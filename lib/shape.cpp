@@ -28,14 +28,13 @@ Shape Shape::sub(int64_t start, int64_t stop) const { return std::span(begin() +
 
 int64_t Shape::numel() const {
   // Empty dimensions count as 1 toward the limit, so that strides can't overflow either.
-  constexpr int64_t limit = int64_t{1} << 56;
   int64_t extent = 1;
   bool has_elements = true;
   for (const int64_t size : *this) {
     if (size < 0) fail("shape ", *this, " has a negative size");
     if (size == 0) {
       has_elements = false;
-    } else if (__builtin_mul_overflow(extent, size, &extent) || extent > limit) {
+    } else if (__builtin_mul_overflow(extent, size, &extent) || extent > max_elements) {
       fail("shape ", *this, " has too many elements");
     }
   }

@@ -20,6 +20,7 @@ concept Index = std::integral<T> && !std::same_as<T, bool>;
 class Shape {
  public:
   static constexpr int max_rank = 8;
+  static constexpr int64_t max_elements = int64_t{1} << 56;
   using value_type = int64_t;
   using iterator = int64_t*;
   using const_iterator = const int64_t*;
@@ -43,13 +44,9 @@ class Shape {
   [[nodiscard]] const int64_t* begin() const { return values_.data(); }
   [[nodiscard]] const int64_t* end() const { return begin() + size_; }
 
-  void resize(int64_t size) {
-    if (size > max_rank) fail("a tensor has at most ", max_rank, " dimensions");
-    size_ = size;
-  }
   void push_back(int64_t value) {
-    resize(size_ + 1);
-    back() = value;
+    if (size_ == max_rank) fail("a tensor has at most ", max_rank, " dimensions");
+    values_[size_++] = value;
   }
   /// Copies with one entry more, one less, or one changed.
   [[nodiscard]] Shape inserted(int64_t at, int64_t value) const;
@@ -58,7 +55,7 @@ class Shape {
   /// The entries from `start` up to `stop`.
   [[nodiscard]] Shape sub(int64_t start, int64_t stop) const;
 
-  /// The product of the sizes. A negative size, or a product past 2^56, is an Error.
+  /// The product of the sizes. A negative size, or a product past max_elements, is an Error.
   [[nodiscard]] int64_t numel() const;
 
   friend bool operator==(const Shape& a, const Shape& b) {

@@ -156,29 +156,64 @@ void multiply_by_dots(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b
   }
 }
 
+// The loops of the tiny products take their matrices by value, so that no store makes them read a field
+// again.
+template <class T>
+HWY_INLINE void add_up_rows(const Matrix<T> c, const Matrix<T> a, const Matrix<T> b, const Epilogue<T> e) {
+  for_lanes<T>(c.cols, [&](auto at) __attribute__((always_inline)) {
+    for (int64_t row = 0; row < c.rows; ++row) {
+      Vec<T> sum = e.bias != nullptr ? at.load(e.bias) : Vec<T>();
+      for (int64_t k = 0; k < a.cols; ++k) sum = fma(*a.at(row, k), at.load(b.at(k)), sum);
+      at.store(c.at(row), e.accumulate ? sum + at.load(c.at(row)) : sum);
+    }
+  });
+}
+
+template <class T, class Dot>
+HWY_INLINE void fill_with_dots(const Matrix<T> c, const Matrix<T> a, const Matrix<T> b, const Epilogue<T> e,
+                               Dot dot) {
+  for (int64_t col = 0; col < c.cols; ++col) {
+    const T bias = e.bias != nullptr ? e.bias[col] : 0;
+    for (int64_t row = 0; row < c.rows; ++row) {
+      const T sum = dot(a.at(row), b.at(0, col)) + bias;
+      *c.at(row, col) = e.accumulate ? sum + *c.at(row, col) : sum;
+    }
+  }
+}
+
+// Each case is a function of its own, so that a call sets up only one.
+template <class T>
+HWY_NOINLINE void tiny_by_rows(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b,
+                               const Epilogue<T>& e) {
+  add_up_rows(c, a, b, e);
+}
+
+template <class T>
+HWY_NOINLINE void tiny_by_vectors(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b,
+                                  const Epilogue<T>& e) {
+  fill_with_dots(c, a, b, e, [all = Partial<T>{0, a.cols}](const T* x, const T* y) {
+    return sum_of_lanes(all.load(x) * all.load(y));
+  });
+}
+
+template <class T>
+HWY_NOINLINE void tiny_by_numbers(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b,
+                                  const Epilogue<T>& e) {
+  fill_with_dots(c, a, b, e, [&](const T* x, const T* y) {
+    T sum = 0;
+    for (int64_t k = 0; k < a.cols; ++k) sum += x[k * a.col_stride] * y[k * b.row_stride];
+    return sum;
+  });
+}
+
 template <class T>
 void multiply_tiny(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b, const Epilogue<T>& epilogue) {
-  const T* bias = epilogue.bias;
   if (b.col_stride == 1 && c.cols > 1) {
-    for (int64_t row = 0; row < c.rows; ++row) {
-      for_lanes<T>(c.cols, [&](auto at) {
-        Vec<T> sum = bias != nullptr ? at.load(bias) : Vec<T>();
-        for (int64_t k = 0; k < a.cols; ++k) sum = fma(*a.at(row, k), at.load(b.at(k)), sum);
-        at.store(c.at(row), epilogue.accumulate ? sum + at.load(c.at(row)) : sum);
-      });
-    }
+    tiny_by_rows(c, a, b, epilogue);
+  } else if (a.col_stride == 1 && b.row_stride == 1 && a.cols <= lanes<T>) {
+    tiny_by_vectors(c, a, b, epilogue);
   } else {
-    const bool is_one_vector = a.col_stride == 1 && b.row_stride == 1 && a.cols <= lanes<T>;
-    const Partial<T> all{0, a.cols};
-    for (int64_t col = 0; col < c.cols; ++col) {
-      const Vec<T> column = is_one_vector ? all.load(b.at(0, col)) : Vec<T>();
-      for (int64_t row = 0; row < c.rows; ++row) {
-        T sum = is_one_vector ? sum_of_lanes(all.load(a.at(row)) * column) : 0;
-        for (int64_t k = 0; !is_one_vector && k < a.cols; ++k) sum += *a.at(row, k) * *b.at(k, col);
-        if (bias != nullptr) sum += bias[col];
-        *c.at(row, col) = epilogue.accumulate ? sum + *c.at(row, col) : sum;
-      }
-    }
+    tiny_by_numbers(c, a, b, epilogue);
   }
   if (epilogue.activation != Activation::none) finish<T>(c, nullptr, epilogue.activation);
 }
@@ -203,13 +238,12 @@ namespace gradus::kernel {
 HWY_EXPORT(kernels_versions);
 
 template <class T>
-const TileKernels<T>& tile_kernels() {
-  static const TileKernels<T> chosen_kernels = GRADUS_DISPATCH_REAL(kernels, T)();
-  return chosen_kernels;
+TileKernels<T> choose_tile_kernels() {
+  return GRADUS_DISPATCH_REAL(kernels, T)();
 }
 
-template const TileKernels<float>& tile_kernels();
-template const TileKernels<double>& tile_kernels();
+template TileKernels<float> choose_tile_kernels();
+template TileKernels<double> choose_tile_kernels();
 
 }  // namespace gradus::kernel
 #endif

@@ -65,7 +65,13 @@ struct TileKernels {
 };
 
 template <class T>
-const TileKernels<T>& tile_kernels();
+TileKernels<T> choose_tile_kernels();
+
+template <class T>
+[[gnu::always_inline]] inline const TileKernels<T>& tile_kernels() {
+  static const TileKernels<T> chosen = choose_tile_kernels<T>();
+  return chosen;
+}
 
 template <class T>
 void multiply_tiles(const Matrix<T>& c, const LeftFactor<T>& a, const RightFactor<T>& b,

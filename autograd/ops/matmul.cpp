@@ -97,7 +97,8 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   return matrix_product(a, b);
 }
 
-Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias, Activation activation) {
+[[gnu::flatten]] Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                               Activation activation) {
   const DType dtype = real_dtype("linear", {x, weight, bias});
   if (weight.dim() != 2) fail("linear: expected a weight of shape [out, in], got ", weight.shape());
   const int64_t outputs = weight.shape()[0], inputs = weight.shape()[1];

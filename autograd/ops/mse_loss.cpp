@@ -8,7 +8,7 @@ namespace gradus {
 
 using namespace ops;
 
-Tensor mse_loss(const Tensor& input, const Tensor& target, LossOptions options) {
+[[gnu::flatten]] Tensor mse_loss(const Tensor& input, const Tensor& target, LossOptions options) {
   check_loss_shapes("mse_loss", input, target);
   const DType dtype = real_dtype("mse_loss", {input, target});
   if (options.reduction == Reduction::none) return square(input - target);

@@ -7,24 +7,12 @@
 
 namespace gradus::ops {
 
-DType real_dtype(const char* op, autograd::TensorList tensors) {
-  const DType dtype = tensors[0].dtype();
-  if (!is_real(dtype)) fail(op, ": expected f32 or f64, got ", dtype, "; convert with .to()");
-  for (std::size_t i = 1; i < tensors.size(); ++i) {
-    if (tensors[i].defined() && tensors[i].dtype() != dtype) {
-      fail(op, ": got both ", dtype, " and ", tensors[i].dtype(), "; convert one with .to()");
-    }
-  }
-  return dtype;
-}
-
 void check_optional_shape(const char* op, const char* argument, const Tensor& x, const Shape& shape) {
   if (x.defined() && x.shape() != shape)
     fail(op, ": expected ", argument, " of shape ", shape, ", got ", x.shape());
 }
 
-void check_loss_shapes(const char* op, const Tensor& input, const Tensor& target) {
-  if (input.shape() == target.shape()) return;
+void fail_loss_shapes(const char* op, const Tensor& input, const Tensor& target) {
   std::string sizes = to_string(input.shape());
   sizes = sizes.substr(1, sizes.size() - 2);
   fail(op, ": the input has shape ", input.shape(), " and the target ", target.shape(),

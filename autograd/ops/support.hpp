@@ -14,13 +14,25 @@ using autograd::save;
 using kernel::Formula;
 
 /// The type of tensors that must be real and alike. Undefined ones after the first are passed over.
-DType real_dtype(const char* op, autograd::TensorList tensors);
+[[gnu::always_inline]] inline DType real_dtype(const char* op, autograd::TensorList tensors) {
+  const DType dtype = tensors[0].dtype();
+  if (!is_real(dtype)) fail(op, ": expected f32 or f64, got ", dtype, "; convert with .to()");
+  for (std::size_t i = 1; i < tensors.size(); ++i) {
+    if (tensors[i].defined() && tensors[i].dtype() != dtype) {
+      fail(op, ": got both ", dtype, " and ", tensors[i].dtype(), "; convert one with .to()");
+    }
+  }
+  return dtype;
+}
 /// `x`, as f32 if it is integer or boolean.
 inline Tensor promote_to_real(const Tensor& x) { return is_real(x.dtype()) ? x : x.to(DType::f32); }
 /// An Error unless `x` is undefined or of this shape.
 void check_optional_shape(const char* op, const char* argument, const Tensor& x, const Shape& shape);
 /// An Error, which suggests a reshape where one would do, unless the shapes are equal.
-void check_loss_shapes(const char* op, const Tensor& input, const Tensor& target);
+[[noreturn]] void fail_loss_shapes(const char* op, const Tensor& input, const Tensor& target);
+inline void check_loss_shapes(const char* op, const Tensor& input, const Tensor& target) {
+  if (input.shape() != target.shape()) fail_loss_shapes(op, input, target);
+}
 /// A contiguous array, or an undefined one for an undefined tensor.
 inline Array contiguous_or_none(const Tensor& x) { return x.defined() ? x.array().contiguous() : Array(); }
 
