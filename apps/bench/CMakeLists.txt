@@ -13,3 +13,8 @@ add_dependencies(bench bench_workloads)
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/wide/CMakeLists.txt)
   add_subdirectory(wide)
 endif()
+
+if(TARGET gradus_distributed)
+  add_executable(bench_scaling scaling.cpp)
+  target_link_libraries(bench_scaling PRIVATE gradus_support gradus::distributed)
+endif()
