@@ -27,19 +27,23 @@ void copy_elements(const Matrix<T>& to, const Matrix<T>& from) {
   }
 }
 
+// Not of Vec, whose constructors would clear it in memory.
+template <class T>
+using Square = hn::Vec<Tag<T>>[lanes<T>];
+
 // Parting the even elements from the odd ones, log2(lanes) times over, transposes a square of vectors.
 template <class T>
-HWY_INLINE void transpose_square(Vec<T> (&square)[lanes<T>]) {
+HWY_INLINE void transpose_square(Square<T>& square) {
 #if HWY_TARGET != HWY_SCALAR
 #pragma GCC unroll 4
   for (int64_t round = 1; round < lanes<T>; round *= 2) {
-    Vec<T> old[lanes<T>];
+    Square<T> old;
 #pragma GCC unroll 16
     for (int64_t i = 0; i < lanes<T>; ++i) old[i] = square[i];
 #pragma GCC unroll 8
     for (int64_t i = 0; i < lanes<T> / 2; ++i) {
-      square[i] = hn::ConcatEven(Tag<T>(), old[2 * i + 1].raw, old[2 * i].raw);
-      square[i + lanes<T> / 2] = hn::ConcatOdd(Tag<T>(), old[2 * i + 1].raw, old[2 * i].raw);
+      square[i] = hn::ConcatEven(Tag<T>(), old[2 * i + 1], old[2 * i]);
+      square[i + lanes<T> / 2] = hn::ConcatOdd(Tag<T>(), old[2 * i + 1], old[2 * i]);
     }
   }
 #else
@@ -53,11 +57,11 @@ void transpose(const Matrix<T> to, const Matrix<T> from) {
   for_lanes<T>(to.cols, [&](auto cols) {
     const int64_t width = cols.count;
     for_lanes<T>(to.rows, [&](auto rows) {
-      Vec<T> square[lanes<T>];
+      Square<T> square;
       const T* source = from.data + cols.offset * from.col_stride;
 #pragma GCC unroll 16
       for (int64_t i = 0; i < lanes<T>; ++i) {
-        if (i < width) square[i] = rows.load(source + i * from.col_stride);
+        square[i] = (i < width ? rows.load(source + i * from.col_stride) : Vec<T>()).raw;
       }
       transpose_square<T>(square);
       T* target = to.data + rows.offset * to.row_stride;
@@ -78,7 +82,12 @@ void copy_typed(const Matrix<T> to, const Matrix<T> from) {
           T* target = to.data + row * to.row_stride;
           const T* source = from.data + row * from.row_stride;
           if (from.col_stride == 1) {
-            for_lanes<T>(to.cols, [=](auto at) { at.store(target, at.load(source)); });
+            // The processor doesn't see the next short row of a wide matrix coming.
+            const T* later = from.data + std::min(row + 32, to.rows - 1) * from.row_stride;
+            for_lanes<T>(to.cols, [=](auto at) {
+              __builtin_prefetch(later + at.offset, 0, 2);
+              at.store(target, at.load(source));
+            });
           } else {
             for_lanes<T>(to.cols, [target, value = Vec<T>(*source)](auto at) { at.store(target, value); });
           }

@@ -6,10 +6,9 @@
 namespace gradus::kernel {
 namespace {
 
-// A block of the right factor, at most this deep and as wide as this many rows of one tile allow, stays in
-// the second-level cache while rows of the left one pass over it.
+// A block of the right factor, this deep and four tiles wide, stays in the second-level cache while rows of
+// the left one pass over it.
 constexpr int64_t block_depth = 512;
-constexpr int64_t block_tile_rows = 2048;
 
 // Rows that lie this many bytes apart keep hitting the same few cache sets.
 constexpr int64_t aliasing_stride = 4096;
@@ -63,11 +62,13 @@ template <class T>
 void multiply_in_blocks(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b,
                         const Epilogue<T>& epilogue) {
   const TileSize tile = tile_kernels<T>().size;
-  const int64_t depth = ceil_div(a.cols, ceil_div(a.cols, block_depth));
-  const int64_t width = std::min<int64_t>(block_tile_rows / depth, 8) * tile.cols;
+  const int64_t depth = a.cols <= block_depth ? a.cols : ceil_div(a.cols, ceil_div(a.cols, block_depth));
+  const int64_t width = (depth > block_depth / 2 ? 4 : 8) * tile.cols;
   // Packing pays when many rows share a block that is spread out in memory.
   const int64_t strips_to_pay = b.row_stride * int64_t{sizeof(T)} >= aliasing_stride ? 4 : 48;
   const bool packs = b.row_stride > 2 * tile.cols && c.rows > strips_to_pay * tile.rows;
+  if (!packs && is_readable_in_place(b) && depth == a.cols && c.cols <= width)
+    return multiply_block(c, a, in_place(b), epilogue);
   const Panels<T> panels(depth, std::min(width, c.cols));
   for (int64_t col = 0; col < c.cols; col += width) {
     const int64_t cols = std::min(width, c.cols - col);

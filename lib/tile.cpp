@@ -42,7 +42,9 @@ struct Strip {
 template <class T, int Rows, int Vectors>
 HWY_NOINLINE void tile(const Strip<T>& strip, const LeftFactor<T>& a, const T* b, int64_t b_stride,
                        int64_t col, int64_t last, const Epilogue<T>& epilogue) {
-  Vec<T> sums[Rows * Vectors];
+  hn::Vec<Tag<T>> sums[Rows * Vectors];  // an array of Vec would be cleared in memory, not in registers
+#pragma GCC unroll 24
+  for (int i = 0; i < Rows * Vectors; ++i) sums[i] = Vec<T>().raw;
   const Strip<T> rows = strip;
   const int64_t depth = a.depth, step = a.step;
 #pragma GCC unroll 24
@@ -58,7 +60,7 @@ HWY_NOINLINE void tile(const Strip<T>& strip, const LeftFactor<T>& a, const T* b
       for (int v = 0; v < Vectors; ++v) right[v] = load(b + v * lanes<T>);
 #pragma GCC unroll 24
       for (int i = 0; i < Rows * Vectors; ++i) {
-        sums[i] = fma(rows.a[i / Vectors][at], right[i % Vectors], sums[i]);
+        sums[i] = fma(rows.a[i / Vectors][at], right[i % Vectors], sums[i]).raw;
       }
       at += step;
       b += b_stride;
@@ -72,7 +74,7 @@ HWY_NOINLINE void tile(const Strip<T>& strip, const LeftFactor<T>& a, const T* b
     for (int i = 0; i < Rows * Vectors; ++i) {
       T* row = rows.c[i / Vectors];
       const bool whole = i % Vectors < Vectors - 1 || (HWY_MEM_OPS_MIGHT_FAULT && last == lanes<T>);
-      sums[i] = whole ? f(Whole<T>{col + i % Vectors * lanes<T>}, row, sums[i]) : f(end, row, sums[i]);
+      sums[i] = (whole ? f(Whole<T>{col + i % Vectors * lanes<T>}, row, sums[i]) : f(end, row, sums[i])).raw;
     }
   };
   if (e.bias != nullptr) each([&](auto at, T*, Vec<T> x) { return x + at.load(e.bias); });

@@ -92,6 +92,16 @@ void multiply_panels(const Matrix<T>& c, const LeftFactor<T>& a, const RightFact
   }
 }
 
+template <class T>
+bool is_readable_in_place(const Matrix<T>& b) {
+  return b.col_stride == 1 && (b.cols & (tile_kernels<T>().size.lanes - 1)) == 0;
+}
+
+template <class T>
+RightFactor<T> in_place(const Matrix<T>& b) {
+  return {b.data, b.row_stride, tile_kernels<T>().size.cols};
+}
+
 /// Room to lay right factors of up to `rows` by `cols` out in panels.
 template <class T>
 class Panels {
@@ -114,10 +124,8 @@ class Panels {
     return {space_.data() + factor * size_, width_, width_ * b.rows};
   }
 
-  /// `b` where it lies, if the tile can read it there; else packed.
   RightFactor<T> view_or_pack(const Matrix<T>& b) const {
-    if (b.col_stride == 1 && b.cols % tile_.lanes == 0) return {b.data, b.row_stride, tile_.cols};
-    return pack(b);
+    return is_readable_in_place(b) ? in_place(b) : pack(b);
   }
 
  private:

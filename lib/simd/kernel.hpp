@@ -83,9 +83,14 @@ template <class T> HWY_INLINE Vec<T> sqrt(Vec<T> x) { return hn::Sqrt(x.raw); }
 template <class T> HWY_INLINE Vec<T> copysign(AsVec<T> size, Vec<T> sign) { return hn::CopySign(size.raw, sign.raw); }
 /// 1, -1, or 0 for zero and NaN.
 template <class T> HWY_INLINE Vec<T> sign(Vec<T> x) { return select(x > 0, 1, select(x < 0, -1, 0)); }
-/// Unlike the processor's own max and min, these four keep a NaN.
+/// These four keep a NaN in x, a or b.
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2  // whose instructions do so for their second operand
+template <class T> HWY_INLINE Vec<T> at_least(Vec<T> x, AsVec<T> bound) { return hn::Max(bound.raw, x.raw); }
+template <class T> HWY_INLINE Vec<T> at_most(Vec<T> x, AsVec<T> bound) { return hn::Min(bound.raw, x.raw); }
+#else
 template <class T> HWY_INLINE Vec<T> at_least(Vec<T> x, AsVec<T> bound) { return select(x < bound, bound, x); }
 template <class T> HWY_INLINE Vec<T> at_most(Vec<T> x, AsVec<T> bound) { return select(x > bound, bound, x); }
+#endif
 template <class T> HWY_INLINE Vec<T> maximum(Vec<T> a, AsVec<T> b) { return select((a < b) | is_nan(b), b, a); }
 template <class T> HWY_INLINE Vec<T> minimum(Vec<T> a, AsVec<T> b) { return select((a > b) | is_nan(b), b, a); }
 template <class T> HWY_INLINE T sum_of_lanes(Vec<T> x) { return hn::GetLane(hn::SumOfLanes(Tag<T>(), x.raw)); }

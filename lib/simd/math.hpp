@@ -173,10 +173,10 @@ HWY_INLINE Vec<T> cos(Vec<T> x) {
 template <class T>
 HWY_INLINE Vec<T> tanh(Vec<T> x) {
   if constexpr (is_float<T>) {
-    const Vec<T> z = at_most(abs(x), 9), s = z * z;
+    const Vec<T> z = at_most(abs(x), 12), s = z * z;  // by 12 the quotient has passed 1
     const Vec<T> above = polynomial(s, 1.332212469e-8, 2.058676436e-5, 3.494312104e-3, 0.1337999026, 1);
     const Vec<T> below = polynomial(s, 7.763538945e-7, 3.283484953e-4, 0.02587223984, 0.4671331009, 1);
-    return copysign(select(z >= 9, 1, at_most(z * above / below, 1)), x);
+    return copysign(at_most(z * above / below, 1), x);
   } else {
     const Vec<T> e = expm1(2 * at_most(abs(x), 19.5));
     return copysign(e / (e + 2), x);
