@@ -1,6 +1,10 @@
 # Under CMAKE_UNITY_BUILD, a target's files are compiled together folder by folder, which reads the heavy headers
 # once instead of once a file.
 
+if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_compile_options(-Wno-subobject-linkage) # GCC takes an included source file for a header.
+endif()
+
 function(gradus_group_sources target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
   if(NOT CMAKE_UNITY_BUILD)

@@ -34,7 +34,7 @@ SimdTarget simd_target();
 /// The chosen target's version of an exported function, looked up once.
 #define GRADUS_DISPATCH(function)                                                                  \
   ([] {                                                                                            \
-    static const auto chosen = (::gradus::kernel::simd_target(), &HWY_DYNAMIC_DISPATCH(function)); \
+    static const auto chosen = (::gradus::kernel::simd_target(), HWY_DYNAMIC_DISPATCH(function));  \
     return chosen;                                                                                 \
   }())
 
