@@ -74,7 +74,7 @@ fuzz:  # libFuzzer on each reader for ten minutes; READERS="npy idx" and SECONDS
 	$(MAKE) --jobs $(JOBS) -f tests/fuzz/fuzz.mk BUILD=$(BUILD)
 
 package:  # a .deb and a tarball, into build/packages
-	@cmake/packages.sh build package
+	@cmake/packages.sh build package mpi
 	$(configure) -DGRADUS_BUILD_TESTS=OFF
-	$(compile)
+	$(compile) --target gradus_command gradus_distributed
 	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)/packages

@@ -39,6 +39,4 @@ if(NOT PROJECT_IS_TOP_LEVEL)
   target_compile_options(gradus BEFORE PRIVATE "$<$<CONFIG:>:-O3;-DNDEBUG>")
 endif()
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/train/distributed/CMakeLists.txt)
-  add_subdirectory(train/distributed)
-endif()
+add_subdirectory(train/distributed)

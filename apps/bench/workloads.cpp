@@ -1,6 +1,7 @@
 // The benchmark's workloads on gradus, written as a user would write them.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

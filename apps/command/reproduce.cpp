@@ -1,6 +1,6 @@
 // gradus reproduce: the tutorials' experiments, as tables, plots and one report.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>

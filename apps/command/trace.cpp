@@ -1,6 +1,6 @@
 // gradus trace: a race of optimizers on one surface.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <gradus/apps/command/subcommand.hpp>
 #include <gradus/apps/experiments/surfaces.hpp>

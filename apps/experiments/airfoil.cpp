@@ -2,7 +2,7 @@
 
 #include <gradus/apps/experiments/airfoil.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <gradus/apps/experiments/experiment.hpp>
 #include <gradus/apps/support/progress.hpp>

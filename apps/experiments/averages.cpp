@@ -1,6 +1,6 @@
 // Moving averages of a noisy parabola.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

@@ -2,7 +2,7 @@
 
 #include <gradus/apps/experiments/chapters.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -224,8 +224,8 @@ void add_batch_sizes(Report& report, const Findings& findings) {
                         *gd.loss, gd.updates, *minibatch.loss, minibatch.updates, *sgd.loss, sgd.updates)},
            {to_svg(race_of_fits(findings, three, "By time", {.label = "seconds of training", .log = true},
                                 seconds)),
-            fmt::format("An update took {} µs on 1500 rows, {} µs on 10 and {} µs on one: a few "
-                        "rows cost little more than one.",
+            fmt::format("An update took {} µs on 1500 rows, {} µs on 10 and {} µs on one: "
+                        "a few rows cost little more than one.",
                         microseconds_each(gd), microseconds_each(minibatch), microseconds_each(sgd))}});
 }
 

@@ -1,6 +1,6 @@
 // Paths on the bowl and in the valley.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numeric>
 

@@ -1,6 +1,7 @@
 #include <gradus/apps/support/plot.hpp>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include <gradus/apps/support/report.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <gradus/apps/support/output.hpp>
 #include <gradus/apps/support/text.hpp>

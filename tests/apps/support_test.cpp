@@ -1,10 +1,13 @@
+#include <fcntl.h>
 #include <gmock/gmock.h>
+#include <unistd.h>
 
 #include <cmath>
 #include <csignal>
 
 #include <gradus/apps/support/process.hpp>
 #include <gradus/apps/support/support.hpp>
+#include <gradus/lib/file.hpp>
 
 namespace gradus::apps {
 namespace {
@@ -77,6 +80,22 @@ TEST(ChildProcess, TalksAndReportsHowItEnded) {
   sleeper.signal(SIGTERM);
   EXPECT_EQ(sleeper.wait().status, 128 + SIGTERM);
   EXPECT_THROW(Process({"gradus-has-no-such-program"}), Error);
+}
+
+TEST(Progress, IsDrawnOnATerminalOnly) {
+  const auto show_half = [] { ProgressBar("epoch", 10).update(5, "loss\n0.3"); };
+  testing::internal::CaptureStderr();
+  show_half();
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
+
+  const Descriptor screen(posix_openpt(O_RDWR | O_NOCTTY)), saved(dup(STDERR_FILENO));
+  ASSERT_EQ(unlockpt(screen), 0);
+  dup2(Descriptor(open(ptsname(screen), O_WRONLY | O_NOCTTY)), STDERR_FILENO);
+  show_half();
+  dup2(saved, STDERR_FILENO);
+  std::string shown;
+  for (char c = 0; read(screen, &c, 1) == 1;) shown += c;
+  EXPECT_EQ(shown, "\repoch [############............]  50%  0 s left  loss 0.3\033[K\r\033[K");
 }
 
 struct ProgramOptions : testing::Test {

@@ -1,6 +1,6 @@
 #include <gradus/apps/command/train/scores.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 
