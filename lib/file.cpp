@@ -53,8 +53,8 @@ void write_file(const std::string& path, std::string_view bytes) { write_file(pa
 void write_file(const std::string& path, std::span<const std::string_view> pieces) {
   struct stat old{};
   const bool exists = ::stat(path.c_str(), &old) == 0;
-  if (exists && !S_ISREG(old.st_mode)) {
-    const Descriptor device(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
+  if (exists && (!S_ISREG(old.st_mode) || path == "/dev/stdout")) {
+    const Descriptor device(::open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
     if (device < 0) fail_from_errno("write", path);
     write_pieces(device, pieces, path);
     return;

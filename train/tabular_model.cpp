@@ -43,6 +43,14 @@ Prediction TabularModel::predict(const data::Table& table) const {
   return prediction;
 }
 
+Prediction TabularModel::predict_file(const std::string& path, const data::TableOptions& format) const {
+  const auto [table, by_name] = preprocessing.read(path, format);
+  Prediction prediction = predict(table);
+  if (!by_name)
+    prediction.notes.emplace_back("with no names to go by, the columns were taken in the order of training");
+  return prediction;
+}
+
 Prediction TabularModel::predict_row(const Row& row) const {
   data::Table table;
   std::vector<double> cells;

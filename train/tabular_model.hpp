@@ -32,10 +32,7 @@ struct TabularModel {
   void save(const std::string& path) const;
 
   [[nodiscard]] Prediction predict(const data::Table& table) const;
-  [[nodiscard]] Prediction predict_file(const std::string& path,
-                                        const data::TableOptions& format = {}) const {
-    return predict(preprocessing.read(path, format));
-  }
+  [[nodiscard]] Prediction predict_file(const std::string& path, const data::TableOptions& format = {}) const;
   [[nodiscard]] Prediction predict_row(const Row& row) const;
 };
 

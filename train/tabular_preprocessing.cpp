@@ -261,14 +261,14 @@ int64_t Preprocessing::output_size() const {
   return task == Task::regression ? std::ssize(targets) : std::ssize(targets.at(0).column.categories);
 }
 
-data::Table Preprocessing::read(const std::string& path, data::TableOptions format) const {
+MatchedTable Preprocessing::read(const std::string& path, data::TableOptions format) const {
   format.dtype = DType::f64;
   format.missing.insert(format.missing.end(), source.missing.begin(), source.missing.end());
   data::TableReader reader(path, format);
   const int64_t width = std::ssize(reader.columns());
   std::map<int64_t, const Field*> fields;
+  const bool by_name = reader.has_header() && source.has_header;
   try {
-    const bool by_name = reader.has_header() && source.has_header;
     for (const int64_t index :
          by_name ? columns_by_name(features, reader.columns()) : columns_by_place(*this, reader)) {
       if (!fields.emplace(index, &features[fields.size()]).second)
@@ -281,7 +281,7 @@ data::Table Preprocessing::read(const std::string& path, data::TableOptions form
   for (const auto& [index, field] : fields) reader.set_kind(index, field->column.kind);
   data::Table table = reader.read();
   for (Column& column : table.columns) column.name = fields.at(column.position)->column.name;
-  return table;
+  return {std::move(table), by_name};
 }
 
 std::vector<std::string> Preprocessing::notes(const data::Table& table) const {

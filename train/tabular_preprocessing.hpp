@@ -19,6 +19,12 @@ struct Field {
   }
 };
 
+/// The features' columns of a file, under the names that they had in training.
+struct MatchedTable {
+  data::Table table;
+  bool by_name = true;  ///< Else by their places, for want of a header here or in training.
+};
+
 /// The way from a table's cells to a network's f32 inputs and targets, and back from its outputs.
 struct Preprocessing {
   Task task = Task::regression;
@@ -34,7 +40,7 @@ struct Preprocessing {
 
   /// Reads the features' columns of a file: by name in any order, case or spacing, or by place if there are
   /// no names.
-  [[nodiscard]] data::Table read(const std::string& path, data::TableOptions format = {}) const;
+  [[nodiscard]] MatchedTable read(const std::string& path, data::TableOptions format = {}) const;
   /// For the user: how many of the table's cells are missing, or are categories that the network isn't shown.
   [[nodiscard]] std::vector<std::string> notes(const data::Table& table) const;
 

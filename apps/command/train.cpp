@@ -63,7 +63,10 @@ void print_plan(const train::TabularData& data, const train::Preprocessing& prep
   const bool classifies = data.task == train::Task::classification;
   fmt::print("{} of {} from {}.\n", classifies ? "Classification" : "Regression", fmt::join(targets, " and "),
              counted(std::ssize(preprocessing.features), "column"));
-  if (classifies) fmt::print("Classes: {}\n", in_quotes(preprocessing.targets[0].column.categories));
+  if (const train::Field& target = preprocessing.targets[0]; classifies) {
+    fmt::print("Classes: {}{}\n", in_quotes(target.column.categories),
+               target.is_text() ? "" : " (for quantities, add --task regression)");
+  }
   if (!texts.empty()) fmt::print("Taken as categories: {}\n", in_quotes(texts));
   fmt::print("Rows: {} to train on, {} to decide when to stop, {} held out.\n", rows.training.size(),
              rows.validation.size(), rows.test.size());
@@ -112,7 +115,10 @@ train::History fit_network(train::TabularModel& model, const TrainingRows& rows,
   const int64_t patience = std::clamp<int64_t>(3000 / loader.size(), 6, 200);
   const int64_t epochs = request.epochs.value_or(std::clamp<int64_t>(20'000 / loader.size(), 40, 2000));
   optim::ReduceLROnPlateau schedule(*optimizer, {.factor = 0.5, .patience = patience / 3});
-  optim::AveragedWeights average(model.network.parameters(), {.decay = 0.99});
+  // The weights that count are averaged over the last hundred steps, or the last twentieth of a short run.
+  const double span =
+      std::clamp(static_cast<double>(epochs) * static_cast<double>(loader.size()) / 20, 1.0, 100.0);
+  optim::AveragedWeights average(model.network.parameters(), {.decay = 1 - 1 / span});
   const bool takes_noisy_steps = !optimizer->needs_closure();
 
   const Metadata identity = run_identity(request, rows, batch_size);

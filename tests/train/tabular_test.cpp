@@ -128,6 +128,8 @@ TEST_F(Tabular, ASavedModelFindsItsColumnsHoweverTheyAreLaidOut) {
 TEST_F(Tabular, AMissingLastCellIsNotTakenForAMissingTargetColumn) {
   const TabularModel model = untrained(read("1.5,2,3\n4.5,5,7\n", {.targets = {"1"}}));
   EXPECT_THAT(predict(model, "2,3\n"), is_identical(predict(model, "9,2,3\n")));
+  EXPECT_THAT(model.predict_file(folder.write("new.csv", "b,a\n2,3\n")).notes,
+              ElementsAre(HasSubstr("order of training")));
   EXPECT_FAILS(predict(model, "9,2,\n"), "add a header");
 }
 
