@@ -146,20 +146,21 @@ struct Extents {
 };
 
 // A long fold is cut into chunks whose results are folded in turn, which keeps sums accurate and gives the
-// threads pieces that the shape alone fixes.
+// threads pieces that the shape alone fixes. It only reads, so an element counts as half a unit of work.
 template <class T>
 void fold_middle(Fold fold, T* out, T* in, Extents e) {
   const int64_t chunk = e.inner == 1 ? 8192 : 128, chunks = ceil_div(e.length, chunk);
   const pool::Scratch<T> partial(chunks > 1 ? e.outer * chunks * e.inner : 0);
   T* results = chunks > 1 ? partial.data() : out;
   if (e.inner == 1 && chunks == 1) {
-    parallel_ranges(e.outer, e.length + 16, [&](int64_t begin, int64_t end) {
+    parallel_ranges(e.outer, e.length / 2 + 16, [&](int64_t begin, int64_t end) {
       fold_columns<T>(fold, out + begin, Matrix<T>{in + begin * e.length, end - begin, e.length}.t());
     });
     return;
   }
   const int64_t strip = 2048, strips = ceil_div(e.inner, strip);
-  const int64_t work = std::min(chunk, e.length) * std::clamp<int64_t>(e.inner, e.inner == 1 ? 1 : 8, strip);
+  const int64_t work =
+      std::min(chunk, e.length) * std::clamp<int64_t>(e.inner, e.inner == 1 ? 1 : 8, strip) / 2;
   parallel_ranges(e.outer * chunks * strips, work, [&](int64_t begin, int64_t end) {
     for (int64_t piece = begin; piece < end; ++piece) {
       const int64_t result = piece / strips, row = result % chunks * chunk, col = piece % strips * strip;

@@ -2,6 +2,7 @@
 #include <gradus/lib/walk.hpp>
 
 #include <bit>
+#include <cmath>
 #include <numeric>
 
 namespace gradus::kernel {
@@ -18,7 +19,7 @@ SortKey<T> sort_key(T value) {
   if constexpr (std::floating_point<T>) {
     const auto bits = std::bit_cast<Key>(value + T{0});  // -0 becomes +0
     const Key flipped = bits ^ (-(bits >> (8 * sizeof(Key) - 1)) | sign);
-    return value != value ? ~Key{0} : flipped;
+    return std::isnan(value) ? ~Key{0} : flipped;
   } else {
     return static_cast<Key>(value) ^ sign;
   }

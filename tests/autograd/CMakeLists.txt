@@ -7,7 +7,7 @@ target_link_libraries(program_checks PUBLIC test_support)
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(test_autograd ${sources})
 target_link_libraries(test_autograd PRIVATE program_checks GTest::gtest_main)
-gtest_discover_tests(test_autograd DISCOVERY_MODE PRE_TEST)
+gtest_discover_tests(test_autograd DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES LABELS autograd)
 
 # For `make random-programs`.
 add_executable(check_programs EXCLUDE_FROM_ALL check_programs.cpp)

@@ -34,9 +34,11 @@ bool check_derivatives(const Program& program, int order) {
   if (!y.requires_grad() || y.dtype() != DType::f64 || program.name.find("float64") == std::string::npos)
     return false;
   std::vector<Tensor> leaves;
+  leaves.reserve(program.gradients.size());
   for (const auto& [number, gradient] : program.gradients) leaves.push_back(first_run[number]);
   const auto rerun = [&](const std::vector<Tensor>& /*leaves*/) {
     std::vector<Tensor> results;
+    results.reserve(program.steps.size());
     for (const programs::Step& step : program.steps) {
       results.push_back(step.name == "input" ? first_run[results.size()] : step.run(results));
     }

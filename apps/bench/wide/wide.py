@@ -40,9 +40,9 @@ def near(rng, size):
 class TimedBuilder(Builder):
     """Its inputs are described and not listed, and may be large."""
 
-    def __init__(self, large, *arguments):
+    def __init__(self, large, scale, *arguments):
         super().__init__(*arguments)
-        self.large = large
+        self.large, self.scale = large, scale
 
     def rarely(self):
         return False
@@ -54,7 +54,8 @@ class TimedBuilder(Builder):
         if not self.large:
             return super().shape(least, most)
         shapes = [(600000,), (800, 750), (30000, 20), (20, 30000), (64, 100, 90), (32, 24, 28, 28)]
-        return [near(self.rng, size) for size in large or self.pick(*(s for s in shapes if least <= len(s) <= most))]
+        typical = large or self.pick(*(s for s in shapes if least <= len(s) <= most))
+        return [near(self.rng, max(1, round(size * self.scale ** (1 / len(typical))))) for size in typical]
 
     def leaf(self, shape, dtype, grad, low, high, special):
         real = dtype.is_floating_point
@@ -62,13 +63,13 @@ class TimedBuilder(Builder):
         return self.input(value.requires_grad_(grad), line("random", shape, DTYPES.index(dtype), grad, low, high))
 
 
-def op_cases(name, seed, wanted):
+def op_cases(name, options, wanted):
     for variant, large, dtype, layouts in VARIANTS:
-        key = f"{seed} {name} {variant}"
+        key = f"{options.seed} {name} {variant}"
         passes = [p for p in ("forward", "backward") if wanted(f"{name} {variant} {p}")]
         if not passes:
             continue
-        p = TimedBuilder(large, "", key, dtype, random.Random(key).choice(layouts))
+        p = TimedBuilder(large, options.scale, "", key, dtype, random.Random(key).choice(layouts))
         arguments = OPS[name].draw(p)
         y = p.step(name, *arguments)
         described = " ".join(str(list(a.shape)) if torch.is_tensor(a) else str(a) for a in values_of(arguments))
@@ -94,10 +95,10 @@ def op_action(run, arguments, y):
     return forward_and_backward
 
 
-def task_cases(name, seed, wanted):
+def task_cases(name, options, wanted):
     make, variants, has_backward = TASKS[name]
     for variant, typical in variants.items():
-        rng = random.Random(f"{seed} {name} {variant}")
+        rng = random.Random(f"{options.seed} {name} {variant}")
         sizes = [near(rng, size) for size in typical]
         for kind in ("forward", "backward") if has_backward and variant != "batch_1" else ("forward",):
             if wanted(label := f"{name} {variant} {kind}"):
@@ -120,7 +121,7 @@ def time_pytorch(label, action):
 
 def take_turn(cases, options):
     """Yields the label, the details, gradus's time and the time that it is compared with."""
-    time.sleep(0.25)  # until PyTorch's threads stop spinning
+    time.sleep(0 if options.threads else 0.25)  # until PyTorch's threads stop spinning
     text = "".join(f"program {label}\n" + "\n".join(lines) + "\n" for label, _, lines, _ in cases)
     threads = ["--threads", f"{options.threads},1"] if options.threads else []
     output = subprocess.run([options.timer, "--rounds", str(ROUNDS), "--round-seconds", str(ROUND_SECONDS), *threads],
@@ -151,6 +152,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("timer", type=lambda path: Path(path).resolve(), help="the program time_programs")
     parser.add_argument("--seed", type=int, default=0, help="chooses the sizes, options and layouts")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the elements of the ops' large inputs")
     parser.add_argument("--only", default="", help="a regular expression for cases such as 'sum large-f64 backward'")
     parser.add_argument("--threads", type=int, help="compare gradus on this many threads with gradus on one")
     options = parser.parse_args()
@@ -158,7 +160,7 @@ def main():
     wanted, rows, group = re.compile(options.only).search, [], []
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for name in [*OPS, *TASKS]:
-            group += (op_cases if name in OPS else task_cases)(name, options.seed, wanted)
+            group += (op_cases if name in OPS else task_cases)(name, options, wanted)
             if len(group) >= GROUP:
                 rows += time_group(group, options)
                 group = []

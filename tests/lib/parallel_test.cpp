@@ -12,7 +12,7 @@ extern "C" int openblas_get_num_threads();
 namespace gradus::test {
 namespace {
 
-class Threads : public testing::Test {
+class Parallel : public testing::Test {
  protected:
   void TearDown() override { set_num_threads(before_); }
 
@@ -60,7 +60,7 @@ std::vector<Tensor> run_large_ops() {
   return results;
 }
 
-TEST_F(Threads, TheirNumberChangesNoBit) {
+TEST_F(Parallel, TheThreadCountChangesNoBit) {
   set_num_threads(1);
   const std::vector<Tensor> alone = run_large_ops();
   for (const int count : {2, 3}) {
@@ -72,7 +72,7 @@ TEST_F(Threads, TheirNumberChangesNoBit) {
   }
 }
 
-TEST_F(Threads, TheCallersSettingsAreLeftAlone) {
+TEST_F(Parallel, TheCallersSettingsAreLeftAlone) {
   const int original = omp_get_max_threads();
   omp_set_num_threads(5);
   const int blas_threads = openblas_get_num_threads(), rounding = std::fegetround();
@@ -86,7 +86,7 @@ TEST_F(Threads, TheCallersSettingsAreLeftAlone) {
   omp_set_num_threads(original);
 }
 
-TEST_F(Threads, ALimitIsScopedAndPerThread) {
+TEST_F(Parallel, ALimitIsScopedAndPerThread) {
   set_num_threads(3);
   {
     const ThreadLimit limit(1);
@@ -98,7 +98,7 @@ TEST_F(Threads, ALimitIsScopedAndPerThread) {
   EXPECT_FAILS(ThreadLimit(0), "ThreadLimit");
 }
 
-TEST_F(Threads, EveryPieceRunsOnceAndAnErrorReachesTheCaller) {
+TEST_F(Parallel, EveryPieceRunsOnceAndAnErrorReachesTheCaller) {
   set_num_threads(3);
   std::vector<std::atomic<int>> visits(1001);
   parallel_ranges(std::ssize(visits), parallel_work, [&](int64_t begin, int64_t end) {
