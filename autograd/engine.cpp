@@ -297,7 +297,6 @@ namespace gradus {
 void Tensor::backward(const Tensor& gradient, BackwardOptions options) const {
   Tensor first = autograd::first_gradient("backward", *this, gradient);
   autograd::Pass().backward(*node(), std::move(first), options.retain_graph);
-  if (autograd::observer != nullptr) autograd::observer->on_backward_end();
 }
 
 }  // namespace gradus

@@ -27,7 +27,6 @@ class GradientObserver {
 
   /// `leaf.grad` has received all that this pass will give it.
   virtual void on_gradient(const Node& leaf) = 0;
-  virtual void on_backward_end() = 0;
 
  private:
   GradientObserver* previous_;

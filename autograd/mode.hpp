@@ -14,7 +14,7 @@ struct Modes {
 template <bool Modes::* Mode>
 class ModeGuard {
  public:
-  explicit ModeGuard(bool on = true) : previous_(std::exchange(modes.*Mode, on)) {}
+  [[nodiscard]] explicit ModeGuard(bool on = true) : previous_(std::exchange(modes.*Mode, on)) {}
   ModeGuard(const ModeGuard&) = delete;
   ModeGuard& operator=(const ModeGuard&) = delete;
   ~ModeGuard() { modes.*Mode = previous_; }
@@ -33,7 +33,7 @@ inline bool is_grad_enabled() { return autograd::detail::modes.grad; }
 using GradMode = autograd::detail::ModeGuard<&autograd::detail::Modes::grad>;
 
 struct NoGrad : GradMode {
-  NoGrad() : GradMode(false) {}
+  [[nodiscard]] NoGrad() : GradMode(false) {}
 };
 
 namespace autograd {

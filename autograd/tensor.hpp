@@ -38,6 +38,11 @@ class Tensor {
   explicit Tensor(Array array)
       : impl_(new(pool::allocate(sizeof(TensorImpl))) TensorImpl(std::move(array))) {}
   explicit Tensor(Ref<TensorImpl> impl) : impl_(std::move(impl)) {}
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) noexcept = default;
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & noexcept = default;
+  void operator=(const Operand&) && = delete;  // it would change no element: write x[i].copy_(y) or .fill_(1)
 
   [[nodiscard]] bool defined() const { return static_cast<bool>(impl_); }
   [[nodiscard]] bool is_same(const Tensor& other) const { return impl_.get() == other.impl_.get(); }
@@ -53,6 +58,11 @@ class Tensor {
 
   /// The one element of a tensor that has one.
   [[nodiscard]] double item() const;
+  template <Number T>
+  [[nodiscard]] T item() const {
+    const double value = item();
+    return dtype() == DType::i64 ? static_cast<T>(*array().data<int64_t>()) : Scalar::convert<T>(value);
+  }
   /// The elements themselves. The tensor must be contiguous and of type T.
   template <Element T>
   [[nodiscard]] std::span<const T> values() const {

@@ -14,18 +14,6 @@ void check_index(const char* who, int64_t index, int64_t size) {
   if (index < 0 || index >= size) fail(who, ": index ", index, " is out of range for ", size, " samples");
 }
 
-// Gives the thread's generator back as it was, so that fetching data doesn't disturb dropout.
-class BorrowedGenerator {
- public:
-  BorrowedGenerator() = default;
-  BorrowedGenerator(const BorrowedGenerator&) = delete;
-  BorrowedGenerator& operator=(const BorrowedGenerator&) = delete;
-  ~BorrowedGenerator() { default_generator() = saved_; }
-
- private:
-  Generator saved_ = default_generator();
-};
-
 Tensor room_for(int64_t count, const Tensor& sample) {
   return sample.defined() ? Tensor(Array(sample.shape().inserted(0, count), sample.dtype())) : Tensor();
 }
@@ -78,7 +66,7 @@ Tensor gather_rows(const Tensor& tensor, std::span<const int64_t> indices, const
 }  // namespace
 
 Batch Dataset::batch(std::span<const int64_t> indices, std::uint64_t seed) const {
-  const BorrowedGenerator borrowed;
+  const GeneratorGuard borrowed;
   const auto fetch = [&](int64_t index) {
     check_index("Dataset", index, size());
     default_generator().manual_seed(Generator(seed).peek(index));

@@ -54,6 +54,18 @@ Generator& default_generator();
 /// Seeds the calling thread's generator, and the streams of threads that have not drawn yet.
 void manual_seed(std::uint64_t seed);
 
+/// Undoes the calling thread's draws and seeding at the end of the scope.
+class GeneratorGuard {
+ public:
+  GeneratorGuard() = default;
+  GeneratorGuard(const GeneratorGuard&) = delete;
+  GeneratorGuard& operator=(const GeneratorGuard&) = delete;
+  ~GeneratorGuard() { default_generator() = saved_; }
+
+ private:
+  Generator saved_ = default_generator();
+};
+
 namespace kernel {
 
 /// Fill a contiguous real array from U[0, 1) or N(0, 1).

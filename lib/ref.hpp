@@ -44,9 +44,8 @@ class Ref {
     if (object_ != nullptr) object_->retain();
   }
   Ref(Ref&& other) noexcept : object_(std::exchange(other.object_, nullptr)) {}
-  Ref& operator=(const Ref& other) {
-    return *this = Ref(other);
-  }  // NOLINT(bugprone-unhandled-self-assignment)
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): the copy is made first
+  Ref& operator=(const Ref& other) { return *this = Ref(other); }
   [[gnu::always_inline]] Ref& operator=(Ref&& other) noexcept {
     const Ref previous(std::exchange(object_, std::exchange(other.object_, nullptr)));
     return *this;

@@ -34,7 +34,7 @@ struct Inspection::Findings {
   std::vector<std::pair<Tensor, std::string>> forgotten_tensors;
 
   std::vector<std::pair<Tensor, Tensor>> buffers_before;
-  Generator generator_before = default_generator();
+  GeneratorGuard draws;
 
   void accept(const Module& module, const std::string& label) {
     labels.emplace(&module, label);
@@ -64,7 +64,6 @@ Inspection::Inspection(Module& model) : findings_(std::make_unique<Findings>()) 
 Inspection::~Inspection() {
   inspection = nullptr;
   autograd::detail::leaf_hook = nullptr;
-  default_generator() = findings_->generator_before;
   for (const auto& [buffer, before] : findings_->buffers_before) {
     if (buffer.shape() == before.shape()) buffer.copy_(before);
   }

@@ -129,9 +129,8 @@ TabularModel TabularModel::load(const std::string& path) {
   const auto [tensors, metadata] = load_safetensors(path);
   try {
     TabularModel model{read_preprocessing(metadata), {}};
-    const Generator untouched = default_generator();
+    const GeneratorGuard untouched;
     model.network = tabular_network(model.preprocessing, hidden_widths(tensors, model.preprocessing));
-    default_generator() = untouched;
     nn::load_state_dict(model.network, tensors);
     model.network.eval();
     return model;

@@ -214,11 +214,26 @@ TEST(GradientObserver, SeesEachLeafOnceItIsComplete) {
   struct Observer : autograd::GradientObserver {
     std::vector<double> seen;
     void on_gradient(const autograd::Node& leaf) override { seen.push_back(leaf.grad.item()); }
-    void on_backward_end() override { seen.push_back(-1); }
   } observer;
   const Tensor x = variable({3});
   (x * x + x).backward();
-  EXPECT_THAT(observer.seen, testing::ElementsAre(7, -1));
+  EXPECT_THAT(observer.seen, testing::ElementsAre(7));
+}
+
+TEST(Backward, LeavesEveryGradientAsItWasAfterAnError) {
+  const Tensor x = variable({3}), w = variable({5});
+  const Tensor broken = autograd::record("broken", x.detach().clone(), {x},
+                                         [](const autograd::Context&) -> Tensor { fail("no gradient"); });
+  EXPECT_THROW((broken * w).backward(), Error);
+  EXPECT_FALSE(w.grad().defined());
+}
+
+// `x[0] = y` would only rename a temporary.
+static_assert(!std::is_assignable_v<Tensor, Tensor> && std::is_assignable_v<Tensor&, Tensor>);
+
+TEST(Item, KeepsEveryDigitOfAnInteger) {
+  EXPECT_EQ(tensor(INT64_MAX).item<int64_t>(), INT64_MAX);
+  EXPECT_EQ(tensor(2.5).item<float>(), 2.5F);
 }
 
 }  // namespace

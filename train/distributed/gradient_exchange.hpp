@@ -32,7 +32,6 @@ class GradientExchange final : public autograd::GradientObserver {
   };
 
   void on_gradient(const autograd::Node& leaf) override;
-  void on_backward_end() override {}
 
   Member* find(const autograd::Node* leaf);
   [[nodiscard]] Array place_of(const Member& member) const;
