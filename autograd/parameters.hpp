@@ -21,6 +21,7 @@ struct Parameter : Tensor {
 
   std::string name;
   Role role;
+  bool is_tied_head = false;  ///< An embedding that is also the matrix of the output layer.
 };
 
 /// `net.parameters()`, `{w, b}` or a vector of tensors.

@@ -104,6 +104,12 @@ void DataLoader::set_position(const LoaderPosition& position) {
   restored_ = true;
 }
 
+DataLoader DataLoader::restarted() const {
+  DataLoaderOptions options = options_;
+  options.seed = position_.seed;
+  return DataLoader(dataset_, options);
+}
+
 void DataLoader::shard(int rank, int world_size) {
   if (rank < 0 || rank >= world_size) fail("DataLoader: there is no rank ", rank, " among ", world_size);
   epoch_.reset();

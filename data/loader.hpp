@@ -49,6 +49,9 @@ class DataLoader {
   [[nodiscard]] LoaderPosition position() const { return position_; }
   void set_position(const LoaderPosition& position);
 
+  /// Another loader of the same data, options and seed, at the start of epoch 0 and not sharded.
+  [[nodiscard]] DataLoader restarted() const;
+
   /// Makes this loader yield only its rank's share of each batch. All ranks, which need the same position,
   /// get the same number of batches. Shares differ by at most one sample, and may be empty.
   void shard(int rank, int world_size);

@@ -17,6 +17,14 @@ std::string in_quotes(std::string_view text);
 /// The same for a list: "'a', 'b' and 7 more".
 std::string in_quotes(std::span<const std::string> texts);
 
+/// "a, b, c": the name of each item, however many there are.
+template <class Items, class NameOf>
+std::string all_names(const Items& items, const NameOf& name_of) {
+  std::string names;
+  for (const auto& item : items) names += join(names.empty() ? "" : ", ", name_of(item));
+  return names;
+}
+
 /// "1 row", "2 rows"
 inline std::string counted(std::int64_t count, std::string_view noun) {
   return join(count, ' ', noun, count == 1 ? "" : "s");

@@ -27,7 +27,9 @@ Parameters distinct_tensors(const Module& module, bool parameters) {
     if (is_parameter(tensor) != parameters) return;
     const auto [position, is_new] = positions.try_emplace(&tensor.impl(), found.size());
     if (is_new) found.emplace_back(tensor, std::string(path), role);
-    if (role == Role::embedding) found[position->second].role = role;  // even if tied to a matrix
+    Parameter& first = found[position->second];
+    if (first.role != role && first.role != Role::other && role != Role::other) first.is_tied_head = true;
+    if (role == Role::embedding) first.role = role;  // even if tied to a matrix
   });
   return found;
 }

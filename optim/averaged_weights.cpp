@@ -23,7 +23,7 @@ void AveragedWeights::follow_parameters() {
 }
 
 void AveragedWeights::update() {
-  if (applied_) fail("AveragedWeights: update() after apply(); call restore() before training goes on");
+  if (!held_.empty()) fail("AveragedWeights: update() after apply(); call restore() before training goes on");
   if (averages_.empty()) {
     for (const Parameter& p : parameters_) averages_.push_back(p.detach().clone());
     return;
@@ -32,43 +32,55 @@ void AveragedWeights::update() {
   for (std::size_t i = 0; i < averages_.size(); ++i) blend(averages_[i], parameters_[i], decay_);
 }
 
-void AveragedWeights::swap() {
+void AveragedWeights::apply() {
+  if (!held_.empty()) return;
   const NoGrad no_grad;
   follow_parameters();
   for (std::size_t i = 0; i < averages_.size(); ++i) {
-    parameters_[i].copy_(std::exchange(averages_[i], parameters_[i].clone()));
+    held_.push_back(parameters_[i].clone());
+    parameters_[i].copy_(averages_[i]);
   }
-  applied_ = !applied_;
-}
-
-void AveragedWeights::apply() {
-  if (!applied_ && !averages_.empty()) swap();
 }
 
 void AveragedWeights::restore() {
-  if (applied_) swap();
+  const NoGrad no_grad;
+  follow_parameters();
+  for (std::size_t i = 0; i < held_.size(); ++i) {
+    const Tensor& p = parameters_[i];
+    if (held_[i].shape() == p.shape() && has_same_values(p, averages_[i])) {
+      p.copy_(held_[i].to(p.dtype()));
+    } else {
+      averages_[i].copy_(p);
+    }
+  }
+  held_.clear();
 }
 
 StateDict AveragedWeights::state_dict() const {
   StateDict saved{{"started", saved_number(averages_.empty() ? 0 : 1)},
-                  {"applied", saved_number(applied_ ? 1 : 0)}};
+                  {"applied", saved_number(held_.empty() ? 0 : 1)}};
   const std::vector<std::string> names = saved_names(parameters_);
   for (std::size_t i = 0; i < averages_.size(); ++i) saved["weights." + names[i]] = averages_[i].clone();
+  for (std::size_t i = 0; i < held_.size(); ++i) saved["held." + names[i]] = held_[i].clone();
   return saved;
 }
 
 void AveragedWeights::load_state_dict(const StateDict& saved) {
   StateReader reader("AveragedWeights", saved);
-  const bool started = reader.count("started") > 0, applied = reader.count("applied") > 0;
   const std::vector<std::string> names = saved_names(parameters_);
-  std::vector<Tensor> averages;
-  for (std::size_t i = 0; started && i < parameters_.size(); ++i) {
-    averages.push_back(reader.tensor("weights." + names[i], parameters_[i].shape()));
-  }
+  const auto read = [&](const char* prefix, bool present) {
+    std::vector<Tensor> tensors;
+    for (std::size_t i = 0; present && i < parameters_.size(); ++i) {
+      const Tensor value = reader.tensor(prefix + names[i], parameters_[i].shape());
+      if (value.defined()) tensors.push_back(value.detach().clone());
+    }
+    return tensors;
+  };
+  const bool started = reader.count("started") > 0, applied = reader.count("applied") > 0;
+  std::vector<Tensor> averages = read("weights.", started), held = read("held.", started && applied);
   reader.finish();
-  for (Tensor& average : averages) average = average.detach().clone();
   averages_ = std::move(averages);
-  applied_ = applied && started;
+  held_ = std::move(held);
 }
 
 }  // namespace gradus::optim

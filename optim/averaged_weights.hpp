@@ -19,7 +19,8 @@ class AveragedWeights {
   /// Puts the averages into the model, and holds on to its own weights. Before the first update, and when
   /// they are in already, it does nothing.
   void apply();
-  /// Gives the model its own weights back, bit for bit.
+  /// Gives the model its own weights back, bit for bit. Any that were changed since apply() stay, and their
+  /// averages start again from them.
   void restore();
 
   [[nodiscard]] StateDict state_dict() const;
@@ -28,12 +29,11 @@ class AveragedWeights {
  private:
   /// The model may have been converted, or given a new head, since the last call.
   void follow_parameters();
-  void swap();
 
   Parameters parameters_;
   std::vector<Tensor> averages_;  // Empty before the first update.
+  std::vector<Tensor> held_;      // The model's own weights, while the averages are in it.
   double decay_;
-  bool applied_ = false;
 };
 
 }  // namespace gradus::optim

@@ -1,6 +1,7 @@
 #include <gradus/optim/catalogue.hpp>
 
 #include <gradus/autograd/factories.hpp>
+#include <gradus/lib/text.hpp>
 #include <gradus/optim/optim.hpp>
 
 #include <algorithm>
@@ -101,8 +102,7 @@ Spec parse_spec(std::string_view text) {
   const std::vector<Entry> entries = catalogue();
   const Entry* entry = entry_named(entries, name);
   if (entry == nullptr) {
-    std::string names;
-    for (const Entry& known : entries) names += join(names.empty() ? "" : ", ", known.name);
+    const std::string names = all_names(entries, [](const auto& known) { return known.name; });
     fail("unknown optimizer '", name, "'; write NAME or NAME:option=value,... with one of ", names);
   }
   Spec spec{*entry, std::string(colon == std::string_view::npos ? "" : text.substr(colon + 1))};

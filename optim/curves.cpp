@@ -108,9 +108,10 @@ LinearLR::LinearLR(Optimizer& optimizer, const LinearLROptions& options)
 
 OneCycleLR::OneCycleLR(Optimizer& optimizer, double max_lr, int64_t total_steps,
                        const OneCycleOptions& options)
-    : Schedule(optimizer, one_cycle_curve(optimizer.initial_lr(), max_lr, total_steps, options)) {}
+    : Schedule(optimizer, one_cycle_curve(optimizer.initial_lr(), max_lr, total_steps, options),
+               Start::initial_rate) {}
 
 LambdaLR::LambdaLR(Optimizer& optimizer, const std::function<double(int64_t)>& factor)
-    : Schedule(optimizer, lambda_curve(factor)) {}
+    : Schedule(optimizer, lambda_curve(factor), Start::initial_rate) {}
 
 }  // namespace gradus::optim

@@ -91,9 +91,11 @@ bool Muon::is_hidden_matrix(const Slot& slot) const {
   const Parameter& p = slot.parameter;
   if (p.dim() < 2 || p.numel() == 0) return false;
   if (p.role != Role::matrix) return p.role == Role::other && p.name.empty();
+  if (!options(slot.group).adamw_head || std::ranges::any_of(parameters(), &Parameter::is_tied_head))
+    return true;
   const auto last = std::find_if(parameters().rbegin(), parameters().rend(),
                                  [](const Parameter& other) { return other.role == Role::matrix; });
-  return !(options(slot.group).adamw_head && last->is_same(p));
+  return !last->is_same(p);
 }
 
 Layout Muon::layout_of(const Slot& slot) const {

@@ -26,8 +26,8 @@ struct MuonOptions {
 ///     u = orthogonalize(momentum m + (1 - momentum) g)          (without Nesterov: of m)
 ///     p -= lr (sqrt(max(1, rows / columns)) u + weight_decay p)
 ///
-/// That is for hidden matrices: parameters of Role::matrix but the last, and bare tensors of two or more
-/// dimensions. A convolution's weight counts as [out, the rest]. Everything else gets AdamW.
+/// That is for hidden matrices: parameters of Role::matrix but the output layer's, and bare tensors of two or
+/// more dimensions. A convolution's weight counts as [out, the rest]. Everything else gets AdamW.
 ///
 /// Jordan et al. 2024, "Muon: an optimizer for hidden layers in neural networks".
 class Muon final : public OptimizerWith<MuonOptions> {

@@ -273,6 +273,7 @@ void Optimizer::load_state_dict(const StateDict& saved) {
   });
   slots_ = std::move(loaded);
   initial_lrs_ = std::move(initial_lrs);
+  was_scheduled_ = true;
 }
 
 }  // namespace gradus::optim

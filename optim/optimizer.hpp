@@ -117,6 +117,7 @@ class Optimizer {
   Parameters parameters_;
   std::vector<Slot*> active_;  // Room for all, so that a step allocates nothing.
   std::vector<double> initial_lrs_;
+  bool was_scheduled_ = false;  // The rates may be those that a schedule's steps left.
 };
 
 /// An Optimizer with an options struct for each group. The struct has a `double lr` and a

@@ -1,7 +1,7 @@
 #include <gradus/optim/options.hpp>
 
 #include <gradus/lib/dtype.hpp>
-#include <gradus/lib/error.hpp>
+#include <gradus/lib/text.hpp>
 
 #include <charconv>
 #include <cmath>
@@ -73,8 +73,7 @@ const Option& Visitor::find(std::string_view owner, std::string_view name) const
   for (const Option& option : options) {
     if (option.name == name) return option;
   }
-  std::string names;
-  for (const Option& option : options) names += join(names.empty() ? "" : ", ", option.name);
+  const std::string names = all_names(options, [](const auto& known) { return known.name; });
   fail(owner, ": there is no option '", name, "'; the options are ", names);
 }
 
@@ -91,12 +90,6 @@ std::vector<Assignment> split_assignments(std::string_view owner, std::string_vi
     assignments.push_back({trimmed(item.substr(0, equals)), trimmed(item.substr(equals + 1))});
   }
   return assignments;
-}
-
-std::string_view trimmed(std::string_view text) {
-  while (text.starts_with(' ')) text.remove_prefix(1);
-  while (text.ends_with(' ')) text.remove_suffix(1);
-  return text;
 }
 
 }  // namespace gradus::optim

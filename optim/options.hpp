@@ -67,7 +67,5 @@ struct Assignment {
 
 /// Takes "lr=0.1, nesterov=true" apart, into views of `text`.
 std::vector<Assignment> split_assignments(std::string_view owner, std::string_view text);
-/// Without the spaces around it.
-std::string_view trimmed(std::string_view text);
 
 }  // namespace gradus::optim

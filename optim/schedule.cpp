@@ -13,7 +13,14 @@ void write_momentum(Optimizer& optimizer, std::size_t group, double momentum) {
 
 }  // namespace
 
-Schedule::Schedule(Optimizer& optimizer, Curve curve) : optimizer_(&optimizer), curve_(std::move(curve)) {
+Schedule::Schedule(Optimizer& optimizer, Curve curve, Start start)
+    : optimizer_(&optimizer), curve_(std::move(curve)) {
+  // A schedule that has not stepped yet is not an earlier one: it runs beside this one.
+  const bool follows_another = std::exchange(optimizer.was_scheduled_, false);
+  for (std::size_t group = 0; follows_another && group < optimizer.group_count(); ++group) {
+    if (start == Start::initial_rate || optimizer.lr(group) == 0)
+      write_lr(group, optimizer.initial_lr(group));
+  }
   follow_curve();
 }
 
@@ -73,6 +80,7 @@ void Schedule::follow_curve() {
 
 void Schedule::step() {
   ++steps_;
+  optimizer_->was_scheduled_ = true;
   follow_curve();
 }
 

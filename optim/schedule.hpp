@@ -34,8 +34,12 @@ class Schedule {
   virtual void load_state_dict(const StateDict& saved);
 
  protected:
+  /// Where a schedule begins when an earlier one has moved the rate. As in PyTorch most go on from there,
+  /// though never from a rate of 0.
+  enum class Start : std::uint8_t { current_rate, initial_rate };
+
   /// With an empty curve, the rates are left to the derived class.
-  Schedule(Optimizer& optimizer, Curve curve);
+  Schedule(Optimizer& optimizer, Curve curve, Start start = Start::current_rate);
   /// Each part's curve from its milestone on.
   Schedule(Optimizer& optimizer, const std::vector<Schedule>& parts, const std::vector<int64_t>& milestones);
 

@@ -2,6 +2,7 @@
 
 #include <gradus/autograd/mode.hpp>
 #include <gradus/autograd/ops/arithmetic.hpp>
+#include <gradus/optim/vectors.hpp>
 
 #include <gradus/lib/simd/target.hpp>
 #define HWY_TARGET_INCLUDE <gradus/optim/schedule_free.cpp>
@@ -83,13 +84,18 @@ Layout ScheduleFreeAdamW::layout_of(const Slot& /*slot*/) const {
           Field::number("evaluating")};
 }
 
+Tensor ScheduleFreeAdamW::average_of(const Slot& slot) const {
+  const Tensor& y = slot.state["y"];
+  return y + (slot.state["z"] - y) * (1 - 1 / options(slot.group).beta1);
+}
+
 void ScheduleFreeAdamW::eval() {
   const NoGrad no_grad;
   for (Slot& slot : slots()) {
     lay_out(slot);
     if (slot.state.step == 0 || std::exchange(slot.state.number("evaluating"), 1) != 0) continue;
     slot.state["y"].copy_(slot.parameter);
-    slot.parameter.add_(slot.state["z"] - slot.parameter, 1 - 1 / options(slot.group).beta1);
+    slot.parameter.copy_(average_of(slot));
   }
 }
 
@@ -97,7 +103,12 @@ void ScheduleFreeAdamW::train() {
   const NoGrad no_grad;
   for (Slot& slot : slots()) {
     lay_out(slot);
-    if (std::exchange(slot.state.number("evaluating"), 0) != 0) slot.parameter.copy_(slot.state["y"]);
+    if (std::exchange(slot.state.number("evaluating"), 0) == 0) continue;
+    if (has_same_values(slot.parameter, average_of(slot))) {
+      slot.parameter.copy_(slot.state["y"]);
+    } else {
+      slot.state["z"].copy_(slot.parameter);
+    }
   }
 }
 

@@ -26,13 +26,16 @@ class ScheduleFreeAdamW final : public OptimizerWith<ScheduleFreeAdamWOptions> {
  public:
   using OptimizerWith::OptimizerWith;
 
-  /// Going there and back changes no bit.
+  /// Going there and back changes no bit. If the weights were changed in between, training goes on from the
+  /// new ones.
   void eval() override;
   void train() override;
 
  private:
   [[nodiscard]] Layout layout_of(const Slot& slot) const override;
   void update_all(ActiveSlots active) override;
+  /// x, from the state's y and z.
+  [[nodiscard]] Tensor average_of(const Slot& slot) const;
 };
 
 }  // namespace gradus::optim

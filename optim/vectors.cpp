@@ -1,6 +1,8 @@
 #include <gradus/optim/vectors.hpp>
 
 #include <gradus/autograd/factories.hpp>
+#include <gradus/autograd/ops/arithmetic.hpp>
+#include <gradus/autograd/ops/reductions.hpp>
 #include <gradus/lib/loop.hpp>
 
 #include <numeric>
@@ -87,6 +89,8 @@ double dot(const Tensor& a, const Tensor& b) {
   });
   return std::accumulate(sums.data(), sums.data() + pieces, 0.0);
 }
+
+bool has_same_values(const Tensor& a, const Tensor& b) { return all(a == b).item() != 0; }
 
 int64_t total_size(const Parameters& parameters) {
   int64_t size = 0;

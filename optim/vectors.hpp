@@ -12,6 +12,8 @@ void blend(const Tensor& average, const Tensor& x, double beta);
 /// The sum of the products, with the same bits at any thread count.
 double dot(const Tensor& a, const Tensor& b);
 
+bool has_same_values(const Tensor& a, const Tensor& b);
+
 /// The elements of all parameters in one vector, of the first one's type.
 Tensor flat_values(const Parameters& parameters);
 /// The same for a list of their gradients, in which an undefined tensor stands for zeros.

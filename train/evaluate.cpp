@@ -8,29 +8,25 @@
 namespace gradus::train {
 namespace {
 
-/// Eval mode and the start of an epoch for a scope, which leaves no trace on training.
+/// Eval mode for a scope, which leaves no trace on training.
 class Interlude {
  public:
-  Interlude(nn::Module& model, data::DataLoader& loader) : loader_(loader), position_(loader.position()) {
+  explicit Interlude(nn::Module& model) {
     for (const nn::NamedModule& named : model.named_modules())
       modes_.emplace_back(named.module, named.module->is_training());
     model.eval();
-    loader.set_position({.seed = position_.seed});
   }
   Interlude(const Interlude&) = delete;
   Interlude& operator=(const Interlude&) = delete;
-  // NOLINTNEXTLINE(bugprone-exception-escape): the position is one that the loader had
+  // NOLINTNEXTLINE(bugprone-exception-escape): these modules were walked a moment ago
   ~Interlude() {
     for (const auto& [module, training] : modes_) {
       if (module->is_training() != training) module->train(training);
     }
-    loader_.set_position(position_);
     default_generator() = generator_;
   }
 
  private:
-  data::DataLoader& loader_;
-  data::LoaderPosition position_;
   Generator generator_ = default_generator();
   std::vector<std::pair<nn::Module*, bool>> modes_;  // Parents first.
 };
@@ -54,13 +50,14 @@ Tensor accuracy(const Tensor& logits, const Tensor& labels) {
   return mean((argmax(logits, 1) == labels).to(DType::f64));
 }
 
-Scores detail::evaluate(nn::Module& model, data::DataLoader& loader, const Objective& objective,
+Scores detail::evaluate(nn::Module& model, const data::DataLoader& source, const Objective& objective,
                         const EvaluateOptions& options) {
   Replicas alone;
   Replicas& replicas = options.replicas != nullptr ? *options.replicas : alone;
+  data::DataLoader loader = source.restarted();
   replicas.shard(loader);
   replicas.share_buffers();
-  const Interlude interlude(model, loader);
+  const Interlude interlude(model);
   const NoGrad no_grad;
 
   std::vector<double> sums(2 + options.metrics.size());  // Of the rows, the loss and each metric.

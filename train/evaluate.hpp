@@ -49,17 +49,17 @@ struct EvaluateOptions {
 
 namespace detail {
 
-Scores evaluate(nn::Module& model, data::DataLoader& loader, const Objective& objective,
+Scores evaluate(nn::Module& model, const data::DataLoader& loader, const Objective& objective,
                 const EvaluateOptions& options);
 /// The objective's outcome, with a loss that is one number.
 Outcome checked_outcome(const Objective& objective, const data::Batch& batch);
 
 }  // namespace detail
 
-/// One pass over the loader, in eval mode and under NoGrad. The model's modes, the loader's position and the
-/// random state are left as they were.
+/// One pass over all the loader's samples, in eval mode and under NoGrad. The model's modes, the loader's
+/// position and the random state are left as they were.
 template <class Loss>
-Scores evaluate(nn::Module& model, data::DataLoader& loader, Loss&& loss,
+Scores evaluate(nn::Module& model, const data::DataLoader& loader, Loss&& loss,
                 const EvaluateOptions& options = {}) {
   return detail::evaluate(model, loader, as_objective(model, loss), options);
 }

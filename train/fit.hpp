@@ -25,17 +25,16 @@ struct FitOptions {
 
   data::DataLoader* validation = nullptr;
   Metrics metrics{};
-  int64_t record_every =
-      0;                 ///< Steps between records, each with a validation. By default, every epoch has one.
-  int64_t patience = 0;  ///< Stop after so many records with no new best, and restore the best weights.
-  double min_delta = 0;  ///< By how much a new best must beat the old one.
-  bool keep_best = false;  ///< Restore the best weights even with no `patience`.
+  int64_t record_every = 0;  ///< Steps between records and validations; by default, an epoch.
+  int64_t patience = 0;      ///< Stop after so many records with no new best, and restore the best weights.
+  double min_delta = 0;      ///< By how much a new best must beat the old one.
+  bool keep_best = false;    ///< Restore the best weights even with no `patience`.
 
   optim::Schedule* schedule = nullptr;
   Interval schedule_interval = Interval::step;  ///< ReduceLROnPlateau steps at each record instead.
   double clip_norm = 0, clip_value = 0;         ///< L-BFGS and Newton's method are not clipped.
-  optim::AveragedWeights* averaged_weights =
-      nullptr;  ///< They are what is validated, and what the model ends with.
+  /// They are what is validated, and what the model ends with.
+  optim::AveragedWeights* averaged_weights = nullptr;
 
   std::string checkpoint{};        ///< A file that is written now and then, and at the end.
   bool resume = false;             ///< Go on from that file, if it exists.

@@ -1,6 +1,7 @@
 #include <gradus/train/history.hpp>
 
 #include <gradus/autograd/factories.hpp>
+#include <gradus/lib/text.hpp>
 #include <gradus/optim/state.hpp>
 #include <gradus/train/sections.hpp>
 
@@ -40,8 +41,7 @@ std::vector<double> History::column(const std::string& name) const {
   StateDict columns = as_columns(records, own_columns);
   columns.merge(as_columns(records, metric_columns));
   if (columns.contains(name)) return columns[name].to_vector<double>();
-  std::string names;
-  for (const auto& known : columns) names += join(names.empty() ? "" : ", ", known.first);
+  const std::string names = all_names(columns, [](const auto& known) { return known.first; });
   fail("History: there is no column '", name, "'; there are ", names);
 }
 

@@ -158,6 +158,17 @@ TEST(Muon, GivesAdamWWhatIsNotAHiddenMatrix) {
   EXPECT_THAT(muon.state(parameters[3])["momentum_buffer"], has_shape({3, 2}));
 }
 
+TEST(Muon, TakesTheLastMatrixWhenTheHeadIsTied) {
+  nn::Embedding table(5, 3);
+  nn::Linear head(3, 5);
+  head.weight = table.weight;
+  const nn::Sequential net(std::move(table), nn::Linear(3, 3), std::move(head));
+  optim::Muon muon(net.parameters());
+  step_with(muon, 1);
+  EXPECT_THAT(muon.state(net.parameters()[1])["momentum_buffer"], has_shape({3, 3}));
+  EXPECT_THAT(muon.state(net.parameters()[0])["exp_avg"], has_shape({5, 3}));
+}
+
 TEST(Muon, IsAccurateInF32AtAnyRankAndAspect) {
   Generator random(0);
   for (const Shape& shape : {Shape{40, 160}, Shape{160, 40}, Shape{50, 50}}) {

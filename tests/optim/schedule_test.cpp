@@ -110,6 +110,20 @@ TEST(Schedule, FollowsARateSetByHandAndAGroupAddedLater) {
   EXPECT_EQ(schedule.steps(), 2);
 }
 
+TEST(Schedule, ASecondPhaseIsNotStuckAtTheFirstOnesLastRate) {
+  SGD sgd({zeros({1})}, {.lr = 1});
+  const auto peak = [&](Schedule&& schedule) {
+    double highest = 0;
+    for (int i = 0; i < 10; ++i, schedule.step()) highest = std::max(highest, sgd.lr());
+    return highest;
+  };
+  EXPECT_DOUBLE_EQ(peak(OneCycleLR(sgd, 0.01, 10)), 0.01);
+  EXPECT_DOUBLE_EQ(peak(OneCycleLR(sgd, 0.01, 10)), 0.01);
+  EXPECT_EQ(peak(LambdaLR(sgd, [](int64_t) { return 0.5; })), 0.5);
+  EXPECT_EQ(peak(CosineAnnealingLR(sgd, 10)), 0.5);
+  EXPECT_EQ(peak(CosineAnnealingLR(sgd, 10)), 1);
+}
+
 TEST(Schedule, ShortCyclesStayFinite) {
   for (const int64_t total : {1, 2, 3, 4}) {
     for (const double start : {0.0, 0.3, 0.5, 1.0}) {

@@ -172,6 +172,27 @@ TEST_F(Fit, CtrlCEndsItWithACheckpoint) {
   EXPECT_EQ(counter.weight.item(), 15);
 }
 
+TEST_F(Fit, EvaluatingOnTheTrainingLoaderCostsItNoBatch) {
+  count({.epochs = 1});
+  const auto nothing = [](const data::Batch&) { return zeros({}); };
+  train::evaluate(counter, loader, nothing);
+  int batches = 0;
+  for (auto at = loader.begin(); at != loader.end(); ++at, ++batches)
+    train::evaluate(counter, loader, nothing);
+  EXPECT_EQ(batches, 3);
+}
+
+TEST_F(Fit, ASecondFitKeepsWeightsThatWereSetInBetween) {
+  optim::ScheduleFreeAdamW optimizer(counter.parameters(), {.lr = 0.1});
+  optim::AveragedWeights average(counter.parameters(), {.decay = 0.5});
+  const auto climb = [&](const data::Batch&) { return -counter.weight; };
+  train::fit(counter, optimizer, loader, climb, {.steps = 5, .averaged_weights = &average});
+  counter.weight.detach().fill_(7);
+  train::fit(counter, optimizer, loader, climb, {.steps = 5, .averaged_weights = &average});
+  EXPECT_GT(counter.weight.item(), 7);
+  EXPECT_LT(counter.weight.item(), 7.5);
+}
+
 TEST_F(Fit, RefusesMisuseBeforeItTrains) {
   optim::SGD other({zeros({1})});
   optim::StepLR foreign(other, 1);
