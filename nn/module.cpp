@@ -22,7 +22,8 @@ Parameters distinct_tensors(const Module& module, bool parameters) {
   detail::for_each_tensor(module, [&](std::string_view path, const Tensor& tensor, Role role) {
     if (!tensor.is_leaf()) {
       fail(module.name(), ".", path, " is the result of an op, so it would never be trained; ",
-           "apply nn::parameter last, as in nn::parameter(0.1 * randn(shape))");
+           "apply nn::parameter last, as in nn::parameter(0.1 * randn(shape)), ",
+           "or, if it is a buffer, update it with .copy_(value.detach())");
     }
     if (is_parameter(tensor) != parameters) return;
     const auto [position, is_new] = positions.try_emplace(&tensor.impl(), found.size());
@@ -57,7 +58,10 @@ std::string Module::name() const {
   return text.substr(text.rfind(':') + 1);
 }
 
-Tensor Module::call(const Tensor& /*x*/) { fail(name(), " has no forward() from one tensor to another"); }
+Tensor Module::call(const Tensor& /*x*/) {
+  fail(name(), " has no forward() from one tensor to another, or does not derive from nn::Layer<", name(),
+       ">");
+}
 
 Parameters Module::parameters() const { return distinct_tensors(*this, true); }
 

@@ -31,6 +31,13 @@ class Visitor {
   void operator()(std::string_view name, Holder& holder) {
     if (holder) on_module(name, *holder);
   }
+  /// A vector of any of these, named "name.0", "name.1", ... as in PyTorch's ModuleList and ParameterList.
+  template <class Member, std::same_as<Role>... OptionalRole>
+  void operator()(std::string_view name, std::vector<Member>& members, OptionalRole... role) {
+    for (std::size_t i = 0; i < members.size(); ++i) {
+      (*this)(std::string(name) + '.' + std::to_string(i), members[i], role...);
+    }
+  }
 
  private:
   virtual void on_module(std::string_view name, Module& module) = 0;
@@ -48,6 +55,8 @@ struct NamedModule {
 class Module {
  public:
   Module() = default;
+  Module(const Module&) = delete;  // modules don't copy: pass std::move(layer), or use nn::copy_state
+  Module& operator=(const Module&) = delete;
   virtual ~Module() = default;
 
   /// Calls `visit(name, member)` for each module, parameter and buffer that this one holds.

@@ -109,6 +109,44 @@ TEST(Misuse, AParameterMustBeARealLeaf) {
   EXPECT_FAILS(nn::parameter(Tensor()), "undefined");
 }
 
+TEST(Misuse, ABufferThatKeepsAHistoryIsToldToDetach) {
+  nn::BatchNorm1d norm(3);
+  norm.running_mean = 0.9 * norm.running_mean + 0.1 * norm.weight;
+  EXPECT_FAILS(norm.buffers(), "BatchNorm1d.running_mean", ".copy_(value.detach())");
+}
+
+TEST(Misuse, DerivingFromModuleAsInPyTorchPointsToLayer) {
+  struct Net : nn::Module {
+    static Tensor forward(const Tensor& x) { return x; }
+  };
+  EXPECT_FAILS(Net()(ones({2})), "derive from nn::Layer<Net>");
+}
+
+TEST(Members, MayBeVectors) {
+  struct Stack : nn::Layer<Stack> {
+    std::vector<nn::Linear> layers;
+    std::vector<Tensor> mixers;
+
+    void members(nn::Visitor& visit) override {
+      visit("layers", layers);
+      visit("mixers", mixers, Role::matrix);
+    }
+  };
+  Stack stack;
+  for (int i = 0; i < 2; ++i) {
+    stack.layers.push_back(nn::Linear(2, 2, {.bias = false}));
+    stack.mixers.push_back(nn::parameter(eye(2)));
+  }
+  std::vector<std::string> names;
+  for (const Parameter& p : stack.parameters()) {
+    names.push_back(p.name);
+    EXPECT_EQ(p.role, Role::matrix) << p.name;
+  }
+  EXPECT_THAT(names, testing::ElementsAre("layers.0.weight", "layers.1.weight", "mixers.0", "mixers.1"));
+  stack.eval();
+  EXPECT_FALSE(stack.layers[1].is_training());
+}
+
 TEST(Misuse, BadSettingsAreRefusedByName) {
   EXPECT_FAILS(nn::Linear(-1, 2), "Linear", "in_features", "-1");
   EXPECT_FAILS(nn::Linear(int64_t{1} << 40, int64_t{1} << 40));
