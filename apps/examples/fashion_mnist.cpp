@@ -55,7 +55,10 @@ int main(int argc, char** argv) {
     const std::string accuracy = apps::rounded(100 * history.column("accuracy").back()) + "%";
     const std::string stem = out + "/fashion_mnist_" + model;
     std::cout << "Test accuracy: " << accuracy << '\n';
-    nn::save(net, stem + ".safetensors");
+    // Whoever loads the weights must standardize the pixels in the same way.
+    save_safetensors(
+        net.state_dict(), stem + ".safetensors",
+        {{"center", apps::rounded(center.item(), 9)}, {"spread", apps::rounded(spread.item(), 9)}});
     apps::save_plot(
         apps::learning_curve("Fashion-MNIST, " + model + ": " + accuracy + " right", history, "epoch"),
         stem + ".svg");

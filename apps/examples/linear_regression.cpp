@@ -8,15 +8,21 @@
 using namespace gradus;
 
 int main(int argc, char** argv) {
-  std::string file;
+  std::string file, spec = "sgd:lr=0.01";
   int epochs = 5;
   apps::Program program("Fits a linear model to a table of numbers whose last column is the label.");
   program.option("FILE", file, "The table (default: the airfoil data, from 'make data')");
+  program.option("--optimizer", spec, "NAME or NAME:OPTION=VALUE,...");
   program.option("--epochs", epochs, "Passes over the rows", {.min = 1});
 
   return program.run(argc, argv, [&] {
     if (file.empty()) file = data::require_data_set("airfoil_self_noise.dat");
-    const Tensor rows = data::standardize(data::read_table(file).values);
+    const data::Table table = data::read_table(file);
+    for (const data::Column& column : table.columns) {
+      if (column.kind == data::Column::Kind::text)
+        fail(file, " has text in column '", column.name, "'; 'gradus train' handles that");
+    }
+    const Tensor rows = data::standardize(table.values);
     if (sum(isnan(rows)).item() > 0) fail(file, " has missing values; 'gradus train' handles those");
     const Tensor x = rows.slice(1, 0, -1), y = rows.slice(1, -1);
 
@@ -24,14 +30,14 @@ int main(int argc, char** argv) {
     data::DataLoader loader(data::TensorDataset(x, y), {.batch_size = 10, .shuffle = true});
     nn::Linear model(x.size(1), 1);
     nn::MSELoss mse;
-    optim::SGD sgd(model.parameters(), {.lr = 0.01});
+    const auto optimizer = optim::make(spec, model.parameters());
 
     for (int epoch = 1; epoch <= epochs; ++epoch) {
-      for (const auto& [inputs, targets] : loader) {
-        sgd.zero_grad();
-        mse(model(inputs), targets).backward();
-        sgd.step();
+      optimizer->train();
+      for (const data::Batch& batch : loader) {
+        optimizer->step([&] { return mse(model(batch.inputs), batch.targets); });
       }
+      optimizer->eval();  // Schedule-Free is judged by its averaged weights.
       std::cout << "epoch " << epoch << ": loss " << mse(model(x), y).item() << '\n';
     }
     std::cout << "weights " << model.weight.detach() << '\n';

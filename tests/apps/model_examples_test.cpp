@@ -1,3 +1,4 @@
+#include <gradus/autograd/tensor_files.hpp>
 #include <gradus/tests/apps/run.hpp>
 #include <gradus/tests/support/files.hpp>
 #include <gradus/tests/support/tensors.hpp>
@@ -59,6 +60,10 @@ TEST_F(ModelExamples, FashionMnistLearnsWithBothModels) {
         output_of({"fashion_mnist", "--model", model, "--data", ".", "--epochs", "3", "--batch-size", "10"});
     EXPECT_EQ(number_after(out, "Test accuracy: "), 100) << out;
     expect_plot("fashion_mnist_" + model);
+    const Metadata saved =
+        load_safetensors(folder_ / ("out/fashion_mnist_" + model + ".safetensors")).metadata;
+    EXPECT_NEAR(std::stod(saved.at("center")), 1.0 / 14, 1e-6);  // two rows of 28 are lit
+    EXPECT_NEAR(std::stod(saved.at("spread")), std::sqrt(13.0) / 14, 1e-5);
   }
 }
 

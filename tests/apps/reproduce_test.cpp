@@ -127,6 +127,12 @@ TEST_F(FirstExamples, LinearRegressionFitsALineOrSaysHowToGetData) {
   const auto result = start({"linear_regression", folder.write("line.csv", table)});
   ASSERT_THAT(result.out, HasSubstr("epoch 5: loss "));
   EXPECT_LT(std::stod(result.out.substr(result.out.find("epoch 5") + 14)), 1e-3);
+  const auto newton =
+      start({"linear_regression", folder / "line.csv", "--optimizer", "newton", "--epochs", "1"});
+  ASSERT_THAT(newton.out, StartsWith("epoch 1: loss "));
+  EXPECT_LT(std::stod(newton.out.substr(14)), 1e-9);
+  EXPECT_THAT(start({"linear_regression", folder.write("text.csv", "city,price\nOslo,1\nRome,2\nOslo,3\n")}),
+              is_refused("text in column 'city'"));
   EXPECT_THAT(start({"linear_regression"}), is_refused("make data"));
 }
 
