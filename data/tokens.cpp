@@ -21,7 +21,7 @@ std::wstring code_points_of(std::string_view text) {
 // Removes the first character from valid UTF-8 text, and returns it.
 std::string_view take_character(std::string_view& text) {
   const auto lead = static_cast<unsigned char>(text[0]);
-  const std::string_view character(text.data(), lead < 0x80 ? 1 : std::countl_one(lead));
+  const std::string_view character = text.substr(0, lead < 0x80 ? 1 : std::countl_one(lead));
   text.remove_prefix(character.size());
   return character;
 }
@@ -30,8 +30,8 @@ std::string_view take_character(std::string_view& text) {
 
 Vocabulary::Vocabulary(std::string_view text) {
   std::vector<std::string_view> spellings;
-  for (const std::size_t code_point : code_points_of(text)) {
-    if (code_point >= spellings.size()) spellings.resize(code_point + 1);
+  for (const wchar_t code_point : code_points_of(text)) {
+    if (code_point >= std::ssize(spellings)) spellings.resize(code_point + 1);
     spellings[code_point] = take_character(text);
   }
   for (const std::string_view spelling : spellings) {
@@ -44,8 +44,8 @@ Tensor Vocabulary::encode(std::string_view text) const {
   const std::wstring code_points = code_points_of(text);
   Array tokens({code_points.size()}, DType::i64);
   auto* token = tokens.data<int64_t>();
-  for (const std::size_t code_point : code_points) {
-    if (code_point >= tokens_.size() || tokens_[code_point] < 0) {
+  for (const wchar_t code_point : code_points) {
+    if (code_point >= std::ssize(tokens_) || tokens_[code_point] < 0) {
       for (auto before = token - tokens.data<int64_t>(); before > 0; --before) take_character(text);
       fail("Vocabulary: the character ", in_quotes(take_character(text)),
            " is not in the text that it was made from");

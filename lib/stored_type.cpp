@@ -20,13 +20,13 @@ float from_half(std::uint16_t half) {
 float from_bfloat(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16U); }
 
 template <class Stored, class Widen = std::identity>
-void decode_as(const char* bytes, std::endian order, const Array& out, Widen widen = {}) {
+void decode_as(std::string_view bytes, std::endian order, const Array& out, Widen widen = {}) {
   with_type(out.dtype(), [&]<class T>(T) {
     parallel_ranges(out.numel(), 4, [=, to = out.data<T>()](int64_t begin, int64_t end) {
       const auto convert = [&](auto arrange) {
         for (int64_t i = begin; i < end; ++i) {
           std::array<char, sizeof(Stored)> element;
-          std::memcpy(element.data(), bytes + i * sizeof(Stored), sizeof(Stored));
+          std::memcpy(element.data(), &bytes[i * sizeof(Stored)], sizeof(Stored));
           arrange(element);
           to[i] = Scalar::convert<T>(widen(std::bit_cast<Stored>(element)));
         }
@@ -66,7 +66,7 @@ void decode(std::string_view bytes, StoredType type, const Array& out, const std
   using Kind = StoredType::Kind;
   const auto is = [&](Kind kind, int size) { return type.kind == kind && type.bytes == size; };
   const auto as = [&]<class Stored>(Stored, auto... widen) {
-    decode_as<Stored>(bytes.data(), type.order, out, widen...);
+    decode_as<Stored>(bytes, type.order, out, widen...);
   };
   const auto to_signed = [&](std::uint64_t value) {
     if (value > INT64_MAX) fail(what, ": ", value, " is too large for i64");

@@ -4,8 +4,18 @@
 
 #include <algorithm>
 #include <locale>
+#include <memory>
 
 namespace gradus {
+namespace {
+
+iconv_t open_utf8_decoder() {
+  iconv_t converter = iconv_open("UTF-32LE", "UTF-8");
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) fail("the C library can't convert UTF-8 to UTF-32");
+  return converter;
+}
+
+}  // namespace
 
 std::string_view trimmed(std::string_view text) {
   for (std::size_t before = 0; before != text.size();) {
@@ -38,10 +48,8 @@ Decoded decode_utf8(std::string_view text) {
   char* out = reinterpret_cast<char*>(characters.data());
   std::size_t unread = text.size(), room = characters.size() * sizeof(wchar_t);
   static_assert(sizeof(wchar_t) == 4);
-  iconv_t converter = iconv_open("UTF-32LE", "UTF-8");
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) fail("the C library can't convert UTF-8 to UTF-32");
-  iconv(converter, &in, &unread, &out, &room);
-  iconv_close(converter);
+  thread_local const std::unique_ptr<void, int (*)(iconv_t)> converter(open_utf8_decoder(), iconv_close);
+  iconv(converter.get(), &in, &unread, &out, &room);
   characters.resize(characters.size() - room / sizeof(wchar_t));
   return {std::move(characters), text.size() - unread};
 }

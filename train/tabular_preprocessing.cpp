@@ -50,6 +50,7 @@ class Cells {
 // The most frequent ones, in alphabetical order.
 std::vector<std::string> common_categories(const Column& column, const std::vector<double>& cells) {
   std::vector<std::pair<int64_t, std::string_view>> ranking;
+  ranking.reserve(column.categories.size());
   for (const std::string& category : column.categories) ranking.emplace_back(0, category);
   for (const double cell : cells) {
     if (!std::isnan(cell)) --ranking[category_index(column, cell)].first;

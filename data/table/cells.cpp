@@ -27,9 +27,8 @@ std::string_view take_digits(std::string_view& text) {
 // Reads what std::from_chars reads, which is "-1234.5e3" in every locale.
 std::optional<double> from_c_notation(std::string_view text) {
   double value = 0;
-  const char* const last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data(), last, value);
-  if (end != last || error == std::errc::invalid_argument || value != value) return {};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (end != text.data() + text.size() || error == std::errc::invalid_argument || value != value) return {};
   if (error == std::errc{}) return value;
   const bool is_tiny =
       text.find('-', 1) != std::string_view::npos || (text.find_first_of("eE") == std::string_view::npos &&

@@ -33,7 +33,8 @@ inline const char* read_plain_number(const char* text, char decimal, double& val
     count -= exponent;
   }
   if (*text == 'e' && (text[1] == '-' || text[1] == '+') && is_digit(text[2]) && is_digit(text[3])) {
-    exponent += (text[1] == '-' ? -1 : 1) * ((text[2] - '0') * 10 + (text[3] - '0'));
+    const int size = (text[2] - '0') * 10 + (text[3] - '0');
+    exponent += text[1] == '-' ? -size : size;
     text += 4;
   }
   // Both factors are then exact as doubles, so the one operation on them rounds correctly.

@@ -71,7 +71,7 @@ bool RecordScanner::scan(std::string_view text) {
   if (!unescaped_.empty()) unescaped_.clear();
   lines = 1;
   const char* const end = text.data() + text.size();
-  const char* at = after_padding(text.data());
+  const char* at = after_padding(&text.front());
   while (true) {
     const char* const first = at;
     const char* const close = *at == '"' ? closing_quote(at, end) : nullptr;
@@ -85,7 +85,11 @@ bool RecordScanner::scan(std::string_view text) {
       cell = {first, at};
     }
     if (may_be_padded(cell)) cell = trimmed(cell);
-    if (cells.size() <= max_columns) cells.push_back(cell);
+    if (cells.size() <= max_columns) {
+      cells.push_back(cell);
+    } else if (!cell.empty()) {
+      cells.back() = cell;
+    }
     if (is_line_break(*at)) break;
     at = after_padding(at + 1);
     if (separator_ == ' ' && is_line_break(*at)) break;

@@ -25,7 +25,7 @@ data::Transformed jittered(int64_t size) {
 
 Batches one_epoch(DataLoader& loader) {
   Batches batches;
-  for (auto [inputs, targets] : loader) batches.push_back(inputs.to_vector<double>());
+  for (const auto& [inputs, targets] : loader) batches.push_back(inputs.to_vector<double>());
   return batches;
 }
 
@@ -60,7 +60,7 @@ TEST(DataLoader, ShufflesAnewEachEpochAndKeepsPairsTogether) {
   const auto first = joined(one_epoch(loader)), second = joined(one_epoch(loader));
   EXPECT_NE(first, second);
   EXPECT_THAT(first, UnorderedElementsAreArray(arange(50).to_vector<double>()));
-  for (auto [inputs, targets] : loader) EXPECT_THAT(targets.to(DType::f64), is_identical(10 * inputs));
+  for (const auto& [inputs, targets] : loader) EXPECT_THAT(targets.to(DType::f64), is_identical(10 * inputs));
 }
 
 TEST(DataLoader, EveryOrderIsEquallyLikely) {
