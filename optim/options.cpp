@@ -10,7 +10,7 @@ namespace gradus::optim {
 namespace {
 
 std::string describe(const Range& range) {
-  if (std::isfinite(range.high)) {
+  if (range.high < Range().high) {
     return join("in ", range.excludes_low ? '(' : '[', range.low, ", ", range.high,
                 range.excludes_high ? ')' : ']');
   }

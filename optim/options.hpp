@@ -11,7 +11,7 @@ namespace gradus::optim {
 
 /// The values that an option may take. NaN and the infinities are never among them.
 struct Range {
-  double low = -std::numeric_limits<double>::infinity(), high = std::numeric_limits<double>::infinity();
+  double low = std::numeric_limits<double>::lowest(), high = std::numeric_limits<double>::max();
   bool excludes_low = false, excludes_high = false;
 
   /// An Error that names `owner` and `option`, unless `value` is in the range.

@@ -9,10 +9,8 @@ namespace gradus::apps {
 
 inline constexpr const char* stand_in_notice =
     "The airfoil file was not found, so these runs used a stand-in: 1500 generated rows with the real rows' "
-    "means "
-    "and covariance. A linear model's loss surface and optimum are the real ones; only the batch noise "
-    "differs. "
-    "'make data' gets the real rows.";
+    "means and covariance. A linear model's loss surface and optimum are the real ones; only the batch noise "
+    "differs. 'make data' gets the real rows.";
 
 /// The first 1500 rows of NASA's airfoil self-noise data, standardized, in f64.
 struct Airfoil {

@@ -25,8 +25,7 @@ struct Chapter {
 std::vector<Chapter> chapters() {
   const std::string inside_root =
       "The paths use this textbook form, with ε inside the root. The airfoil runs use PyTorch's, √v + ε, "
-      "which is "
-      "also gradus's default.";
+      "which is also gradus's default.";
   return {
       {"Gradient descent",
        "Step against the gradient g of the loss over all the rows, scaled by the learning rate η.",
@@ -36,8 +35,7 @@ std::vector<Chapter> chapters() {
        {"airfoil-gd"}},
       {"Stochastic gradient descent",
        "The same update with the gradient of one random row. It is right on average, and an epoch now makes "
-       "1500 "
-       "updates instead of one.",
+       "1500 updates instead of one.",
        {"x ← x − η g<sub>i</sub>"},
        "",
        {"sgd-bowl"},
@@ -56,12 +54,10 @@ std::vector<Chapter> chapters() {
        {"ema-0.5", "ema-0.9", "ema-0.95", "ema-0.95-corrected"}},
       {"Momentum",
        "In a narrow valley no one rate suits both directions, as the first three plots show. Momentum steps "
-       "along "
-       "a moving average of the gradient.",
+       "along a moving average of the gradient.",
        {"m ← β m + (1 − β) g", "x ← x − η m"},
        "The path uses this textbook form (optim::Momentum). The airfoil runs use PyTorch's, m ← β m + g "
-       "(optim::SGD "
-       "with momentum), whose steps are ten times as long at the same rate.",
+       "(optim::SGD with momentum), whose steps are ten times as long at the same rate.",
        {"valley-zigzag", "valley-diverge", "valley-slow", "momentum-valley"},
        {"airfoil-momentum", "airfoil-momentum-fast"}},
       {"AdaGrad",
@@ -87,15 +83,13 @@ std::vector<Chapter> chapters() {
        {"m ← β₁ m + (1 − β₁) g, &emsp;m′ = m / (1 − β₁<sup>t</sup>)",
         "v ← β₂ v + (1 − β₂) g², &emsp;v′ = v / (1 − β₂<sup>t</sup>)", "x ← x − η m′ / √(v′ + ε)"},
        "The long tutorial swaps the names of the two betas. These are the paper's: β₁ = 0.9 for the gradient "
-       "and "
-       "β₂ = 0.999 for its square. " +
+       "and β₂ = 0.999 for its square. " +
            inside_root,
        {"adam-valley", "adam-valley-compounded"},
        {"airfoil-adam"}},
       {"Newton's method",
        "The adaptive methods guess at the surface's curvature. Newton's method computes it, the Hessian H, "
-       "at a "
-       "cost that only small problems can bear.",
+       "at a cost that only small problems can bear.",
        {"x ← x − H<sup>−1</sup> g"},
        "",
        {"newton-valley"}},
@@ -200,8 +194,7 @@ void add_overview(Report& report, const Findings& findings, const Conditions& co
   fits.levels.front().label = "optimum";
   const std::string caption = fmt::format(
       "The first ten epochs from the same weights. {} ends closest to the optimum, at {:.4f}. The rates are "
-      "the "
-      "tutorial's, untuned: 'gradus compare' makes the fair comparison.",
+      "the tutorial's, untuned: 'gradus compare' makes the fair comparison.",
       best.label, loss_of(best));
   const Figure valley_losses = add_valley_gallery(report.section("All eight"), conditions.seed);
   report.figures({valley_losses, {to_svg(fits), caption}}).table(table);
@@ -224,8 +217,8 @@ void add_batch_sizes(Report& report, const Findings& findings) {
                         *gd.loss, gd.updates, *minibatch.loss, minibatch.updates, *sgd.loss, sgd.updates)},
            {to_svg(race_of_fits(findings, three, "By time", {.label = "seconds of training", .log = true},
                                 seconds)),
-            fmt::format("An update took {} µs on 1500 rows, {} µs on 10 and {} µs on one: "
-                        "a few rows cost little more than one.",
+            fmt::format("An update took {} µs on 1500 rows, {} µs on 10 and {} µs on one: a few rows cost "
+                        "little more than one.",
                         microseconds_each(gd), microseconds_each(minibatch), microseconds_each(sgd))}});
 }
 
@@ -234,20 +227,16 @@ void add_airfoil_problem(Report& report, const Findings& findings, const Airfoil
     return;
   report.section("The airfoil problem")
       .paragraph(fmt::format("A linear model predicts an airfoil's noise from five measurements (NASA; "
-                             "Brooks, Pope and Marcolini, 1989): 1500 "
-                             "standardized rows in float32. No line fits them better than the least-squares "
-                             "optimum, a loss of {:.6f}.",
+                             "Brooks, Pope and Marcolini, 1989): 1500 standardized rows in float32. No line "
+                             "fits them better than the least-squares optimum, a loss of {:.6f}.",
                              airfoil.optimum))
-      .paragraph(fmt::format("The tutorial reports about 1.0 for every algorithm, and that is a bug. It "
-                             "subtracts labels of shape [n] from "
-                             "predictions of shape [n, 1]. The difference broadcasts to [n, n], which "
-                             "compares each prediction with every "
-                             "label, so the best model is a constant and the loss stops at the labels' "
-                             "variance, {:.4f}. gradus's MSELoss "
-                             "refuses those shapes. To reproduce the tutorial's figures, each of its runs "
-                             "has a twin that broadcasts on "
-                             "purpose, shown beside it.",
-                             airfoil.label_variance));
+      .paragraph(fmt::format(
+          "The tutorial reports about 1.0 for every algorithm, and that is a bug. It subtracts labels of "
+          "shape [n] from predictions of shape [n, 1]. The difference broadcasts to [n, n], which compares "
+          "each prediction with every label, so the best model is a constant and the loss stops at the "
+          "labels' variance, {:.4f}. gradus's MSELoss refuses those shapes. To reproduce the tutorial's "
+          "figures, each of its runs has a twin that broadcasts on purpose, shown beside it.",
+          airfoil.label_variance));
 }
 
 std::vector<Figure> figures_named(const Findings& findings, const std::vector<std::string>& names) {
@@ -277,12 +266,12 @@ void add_chapter(Report& report, const Findings& findings, const Chapter& chapte
 }  // namespace
 
 Report write_report(const Findings& findings, const Conditions& conditions, const Table& summary) {
-  Report report(
-      "Eight ways downhill",
-      fmt::format(
-          "The experiments of two tutorials on optimization algorithms, run with gradus's autograd and "
-          "optimizers. Every plot and result on this page comes from this run, with seed {}.",
-          conditions.seed));
+  Report report("Eight ways downhill",
+                fmt::format("The experiments of two Chinese tutorials on optimization algorithms: a long one "
+                            "with code, 'A collection of optimization algorithms' (\"the tutorial\" below), "
+                            "and a short set of notes. They are run with gradus's autograd and optimizers. "
+                            "Every plot and result on this page comes from this run, with seed {}.",
+                            conditions.seed));
   if (conditions.airfoil.is_stand_in) report.notice(stand_in_notice);
   add_overview(report, findings, conditions);
   add_airfoil_problem(report, findings, conditions.airfoil);

@@ -14,7 +14,7 @@ std::size_t length_of_leading_number(const std::string& text) {
 }
 
 std::string csv_cell(std::string text) {
-  if (text.find_first_of("=+-@\t\r") == 0 && length_of_leading_number(text) < text.size())
+  if (text.size() > 1 && text.find_first_of("=+-@\t\r") == 0 && length_of_leading_number(text) < text.size())
     text.insert(0, "'");
   if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
   std::string quoted = "\"";

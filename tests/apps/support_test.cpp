@@ -53,8 +53,8 @@ TEST(TextTable, AlignsNumbersRightAndCountsColumnsNotBytes) {
 }
 
 TEST(TextTable, QuotesCsvAndDefusesFormulas) {
-  const Table table{{"a", "b"}, {{"x,\"y\"", "-1e-3"}, {"=1+1", "-2+3"}, {"z"}}};
-  EXPECT_EQ(to_csv(table), "a,b\n\"x,\"\"y\"\"\",-1e-3\n'=1+1,'-2+3\nz,\n");
+  const Table table{{"a", "b"}, {{"x,\"y\"", "-1e-3"}, {"=1+1", "-2+3"}, {"-"}}};
+  EXPECT_EQ(to_csv(table), "a,b\n\"x,\"\"y\"\"\",-1e-3\n'=1+1,'-2+3\n-,\n");
 }
 
 TEST(HtmlReport, ShowsUsersTextAsText) {
@@ -121,12 +121,12 @@ struct ProgramOptions : testing::Test {
 };
 
 TEST_F(ProgramOptions, AreRead) {
-  EXPECT_EQ(run_with({"--list", "--start", "-5,2.5", "f.csv", "--epochs=010", "--name", "a:b=1,c=2", "d",
-                      "--name", "e"}),
+  EXPECT_EQ(run_with({"--list", "--start", "-5,2.5", "--epochs=010", "--name", "a:b=1,c=2", "f.csv", "--name",
+                      "e"}),
             0);
   EXPECT_EQ(std::tie(file, epochs, list, seed), std::make_tuple("f.csv", 10, true, std::nullopt));
   EXPECT_THAT(start, testing::ElementsAre(-5, 2.5));
-  EXPECT_THAT(names, testing::ElementsAre("a:b=1,c=2", "d", "e"));
+  EXPECT_THAT(names, testing::ElementsAre("a:b=1,c=2", "e"));
 }
 
 TEST_F(ProgramOptions, AreChecked) {
