@@ -4,6 +4,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 find_package(hwy REQUIRED)
 find_package(ZLIB REQUIRED)
+find_package(Iconv REQUIRED)
 
 # Found by name, because a host project's BLAS::BLAS may be another vendor's.
 find_library(GRADUS_OPENBLAS openblas REQUIRED)

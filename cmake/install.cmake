@@ -33,7 +33,7 @@ install(FILES ${PROJECT_BINARY_DIR}/gradus-config.cmake ${PROJECT_BINARY_DIR}/gr
               cmake/dependencies.cmake cmake/xtensor.cmake DESTINATION ${config_folder})
 
 if(gradus_type STREQUAL STATIC_LIBRARY)
-  set(gradus_pc_libs "-lhwy -lopenblas -lz -fopenmp -pthread")
+  set(gradus_pc_libs "-lhwy -lopenblas -lz ${Iconv_LIBRARY} -fopenmp -pthread")
 else()
   set(gradus_pc_libs "-Wl,-rpath,\${libdir}")
 endif()
