@@ -160,10 +160,6 @@ void map_blocks(RowKernel kernel, const Blocks& blocks, int64_t begin, int64_t e
   });
 }
 
-// Filling or copying is so quick that threads pay only once the array outgrows one core's cache. Below that,
-// the next op would lose more by fetching half of it from another core.
-bool is_worth_moving_in_parallel(const Array& to) { return to.numel() * size_of(to.dtype()) >= 1 << 20; }
-
 bool line_up(const Array& out, const Array& input) {
   if (out.is_contiguous()) return input.is_contiguous() && input.numel() == out.numel();
   return input.shape() == out.shape() && input.strides() == out.strides() && out.is_dense();
@@ -190,22 +186,20 @@ void copy(const Array& to, const Array& from) {
   if (to.numel() == 0) return;
   if (to.dtype() == from.dtype() && !line_up(to, from)) {
     const Blocks blocks(to, {&from});
-    const int64_t cost = is_worth_moving_in_parallel(to) || !from.repeats_elements() ? 2 : 0;
-    parallel_ranges(blocks.count(), cost * to.numel() / blocks.count(), [&](int64_t begin, int64_t end) {
+    parallel_ranges(blocks.count(), 2 * to.numel() / blocks.count(), [&](int64_t begin, int64_t end) {
       blocks.visit(begin, end,
                    [&](const Blocks::Block& block) { copy_block(to.dtype(), block[0], block[1]); });
     });
     return;
   }
-  const int cost = to.dtype() != from.dtype() || is_worth_moving_in_parallel(to) ? 1 : 0;
-  map_rows(conversion(to.dtype(), from.dtype()), cost, to, {&from});
+  map_rows(conversion(to.dtype(), from.dtype()), 1, to, {&from});
 }
 
 void fill(const Array& to, Scalar value) {
   with_type(to.dtype(), [&]<class T>(T) {
     T element = value.as<T>();
     if (!to.is_dense()) return copy(to, Array::borrow(&element, {}, {}, to.dtype()));
-    parallel_ranges(to.numel(), is_worth_moving_in_parallel(to) ? 1 : 0, [&](int64_t begin, int64_t end) {
+    parallel_ranges(to.numel(), 1, [&](int64_t begin, int64_t end) {
       copy_matrix<T>({to.data<T>() + begin, 1, end - begin}, {&element, 1, end - begin, 0, 0});
     });
   });

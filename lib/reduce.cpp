@@ -146,21 +146,20 @@ struct Extents {
 };
 
 // A long fold is cut into chunks whose results are folded in turn, which keeps sums accurate and gives the
-// threads pieces that the shape alone fixes. It only reads, so an element counts as half a unit of work.
+// threads pieces that the shape alone fixes.
 template <class T>
 void fold_middle(Fold fold, T* out, T* in, Extents e) {
   const int64_t chunk = e.inner == 1 ? 8192 : 128, chunks = ceil_div(e.length, chunk);
   const pool::Scratch<T> partial(chunks > 1 ? e.outer * chunks * e.inner : 0);
   T* results = chunks > 1 ? partial.data() : out;
   if (e.inner == 1 && chunks == 1) {
-    parallel_ranges(e.outer, e.length / 2 + 16, [&](int64_t begin, int64_t end) {
+    parallel_ranges(e.outer, e.length + 16, [&](int64_t begin, int64_t end) {
       fold_columns<T>(fold, out + begin, Matrix<T>{in + begin * e.length, end - begin, e.length}.t());
     });
     return;
   }
   const int64_t strip = 2048, strips = ceil_div(e.inner, strip);
-  const int64_t work =
-      std::min(chunk, e.length) * std::clamp<int64_t>(e.inner, e.inner == 1 ? 1 : 8, strip) / 2;
+  const int64_t work = std::min(chunk, e.length) * std::clamp<int64_t>(e.inner, e.inner == 1 ? 1 : 8, strip);
   parallel_ranges(e.outer * chunks * strips, work, [&](int64_t begin, int64_t end) {
     for (int64_t piece = begin; piece < end; ++piece) {
       const int64_t result = piece / strips, row = result % chunks * chunk, col = piece % strips * strip;
@@ -186,6 +185,19 @@ void fold_contiguous(Fold fold, const Array& out, const Array& in, const Shape& 
     fold_middle(fold, (last ? out : between).data<Plain<T>>(), in.data<Plain<T>>(), e);
   });
   if (!last) fold_contiguous(joining(fold), out, between, kept);
+}
+
+// Where the first block that holds `value` or a NaN starts. The loop over a block vectorizes.
+template <class T>
+int64_t skip_blocks_without(T value, const T* line, int64_t length) {
+  constexpr int64_t block = 64;
+  int64_t first = 0;
+  for (; first + block <= length; first += block) {
+    int found = 0;
+    for (int64_t i = first; i < first + block; ++i) found += line[i] < value || line[i] > value ? 0 : 1;
+    if (found > 0) break;
+  }
+  return first;
 }
 
 // Folds each distinct element once.
@@ -229,7 +241,7 @@ void arg_reduce(Fold fold, const Array& indices, const Array& in, int64_t dim) {
       for (int64_t i = begin; i < end; ++i) {
         const T* line = source.data<T>() + i / inner * length * inner + i % inner;
         const T extreme = extremes.data<T>()[i];
-        int64_t at = 0;
+        int64_t at = inner == 1 ? skip_blocks_without(extreme, line, length) : 0;
         while (line[at * inner] != extreme && !std::isnan(line[at * inner])) ++at;
         indices.data<int64_t>()[i] = at;
       }

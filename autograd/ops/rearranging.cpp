@@ -149,15 +149,19 @@ Tensor repeat(const Tensor& x, const Shape& counts) {
   }
   Shape shape = x.shape();
   while (shape.size() < counts.size()) shape = shape.inserted(0, 1);
-  // One dimension at a time, so that the rank never doubles.
-  Tensor y = x;
-  for (int64_t dim = counts.size() - 1; dim >= 0; --dim) {
-    if (counts[dim] == 1) continue;
-    const int64_t outer = shape.sub(0, dim).numel(), inner = shape.sub(dim, shape.size()).numel();
-    y = y.reshape({outer, 1, inner}).expand({outer, counts[dim], inner}).clone();
-    shape[dim] = Shape(shape[dim], counts[dim]).numel();
+  // Each repeated dimension gets a new one before it, to be expanded. Only so many fit at a time.
+  Shape source{1}, expanded{1}, left = counts;
+  for (int64_t dim = 0; dim < counts.size(); ++dim) {
+    const int64_t size = shape[dim];
+    if (counts[dim] != 1 && source.size() + 2 <= Shape::max_rank) {
+      source = source.inserted(source.size(), 1).inserted(source.size() + 1, 1);
+      expanded = expanded.inserted(expanded.size(), counts[dim]).inserted(expanded.size() + 1, 1);
+      shape[dim] = Shape(size, std::exchange(left[dim], 1)).numel();
+    }
+    expanded.back() = source.back() *= size;
   }
-  return (y.is_same(x) ? x.clone() : y).reshape(shape);
+  const Tensor y = x.reshape(source).expand(expanded).clone().reshape(shape);
+  return std::all_of(left.begin(), left.end(), [](int64_t n) { return n == 1; }) ? y : repeat(y, left);
 }
 
 Tensor tril(const Tensor& x, int64_t diagonal) { return band("tril", x, INT64_MIN, diagonal); }

@@ -72,6 +72,13 @@ TEST(Views, ShareTheirElements) {
   EXPECT_FAILS(split(x, {1, 3}, 1), "split");
 }
 
+TEST(Copies, RepeatTilesEveryDimensionOfAnyRank) {
+  const Tensor x = arange(64).reshape({2, 2, 1, 2, 2, 1, 2, 2});
+  Tensor expected = x;
+  for (int64_t dim = 0; dim < x.dim(); ++dim) expected = cat({expected, expected}, dim);
+  EXPECT_THAT(repeat(x, {2, 2, 2, 2, 2, 2, 2, 2}), is_identical(expected));
+}
+
 TEST(Copies, DoNotShareTheirElements) {
   const Tensor x = zeros({2});
   for (const Tensor& copy : {x.clone(), cat({x}), repeat(x, {1}), pad(x, {0, 0}), flip(x, {}),
