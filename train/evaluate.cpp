@@ -23,11 +23,10 @@ class Interlude {
     for (const auto& [module, training] : modes_) {
       if (module->is_training() != training) module->train(training);
     }
-    default_generator() = generator_;
   }
 
  private:
-  Generator generator_ = default_generator();
+  GeneratorGuard generator_;
   std::vector<std::pair<nn::Module*, bool>> modes_;  // Parents first.
 };
 
