@@ -5,13 +5,16 @@
 #include <gradus/autograd/ops/arithmetic.hpp>
 #include <gradus/autograd/ops/loss.hpp>
 #include <gradus/data/standardize.hpp>
+#include <gradus/data/table/cells.hpp>
 #include <gradus/lib/parallel.hpp>
 #include <gradus/lib/text.hpp>
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <map>
 #include <numeric>
+#include <set>
 
 namespace gradus::train {
 namespace {
@@ -128,6 +131,19 @@ std::vector<int64_t> columns_by_place(const Preprocessing& model, const data::Ta
     }
   }
   return indices;
+}
+
+// Whether more of a guessed header's names are the model's categories than are its columns.
+bool names_are_categories(const std::vector<Field>& fields, const std::vector<Column>& columns) {
+  std::set<std::string_view> names, categories;
+  for (const Field& field : fields) {
+    names.insert(field.column.name);
+    categories.insert(field.column.categories.begin(), field.column.categories.end());
+  }
+  const auto count_in = [&](const auto& texts) {
+    return std::ranges::count_if(columns, [&](const Column& column) { return texts.contains(column.name); });
+  };
+  return count_in(categories) > count_in(names);
 }
 
 // For each category of a table's column, its place among the field's. Another case will do if it fits only
@@ -265,7 +281,20 @@ int64_t Preprocessing::output_size() const {
 MatchedTable Preprocessing::read(const std::string& path, data::TableOptions format) const {
   format.dtype = DType::f64;
   format.missing.insert(format.missing.end(), source.missing.begin(), source.missing.end());
+  // Names such as 2020 look like values, and a row of nothing but text looks like names.
+  const auto is_number_name = [](const Field& field) {
+    return field.column.name != join(field.column.position + 1) &&
+           data::detail::looks_like_number(field.column.name);
+  };
+  if (!format.header && source.has_header && std::ranges::any_of(features, is_number_name))
+    format.header = true;
   data::TableReader reader(path, format);
+  if (!format.header && reader.has_header() && names_are_categories(features, reader.columns())) {
+    if (!std::filesystem::is_regular_file(path))
+      fail(path, ": the first row may be values; give --header or --no-header");
+    format.header = false;
+    return read(path, format);
+  }
   const int64_t width = std::ssize(reader.columns());
   std::map<int64_t, const Field*> fields;
   const bool by_name = reader.has_header() && source.has_header;

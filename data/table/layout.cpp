@@ -4,6 +4,7 @@
 #include <gradus/lib/text.hpp>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <unordered_set>
 
@@ -147,6 +148,23 @@ bool counts_columns(const Record& record, std::size_t width) {
   return width > first + 2;
 }
 
+// As in "region,2019,2020": a word that its column never repeats, and consecutive years.
+bool may_name_years(const Record& first, Records rows, std::size_t width) {
+  bool has_lone_word = false;
+  std::vector<double> numbers;
+  for (std::size_t column = 0; column < width; ++column) {
+    const SampledCell& cell = first.cells[column];
+    if (cell.look == Look::number) numbers.push_back(parse_number(cell.text, '.').value_or(0.5));
+    const auto is_same = [&](const Record& row) { return row.cells[column].text == cell.text; };
+    if (cell.look == Look::word) has_lone_word = has_lone_word || std::ranges::none_of(rows, is_same);
+  }
+  const auto breaks_the_count = [](double a, double b) {
+    return a < 1000 || a != std::floor(a) || b != a + 1;
+  };
+  return has_lone_word && numbers.size() > 1 &&
+         std::ranges::adjacent_find(numbers, breaks_the_count) == numbers.end();
+}
+
 bool starts_with_header(Records records, std::size_t width, const std::string& path) {
   const Record& first = records.front();
   const Records rows = records.subspan(1);
@@ -169,7 +187,8 @@ bool starts_with_header(Records records, std::size_t width, const std::string& p
   const auto has_fraction = [](const SampledCell& cell) {
     return cell.text.find_first_of(".,") != std::string::npos;
   };
-  if (number && counts_columns(first, width) && std::ranges::any_of(rows.front().cells, has_fraction)) {
+  if (number && (may_name_years(first, rows, width) ||
+                 (counts_columns(first, width) && std::ranges::any_of(rows.front().cells, has_fraction)))) {
     fail(path, ", line ", first.line,
          " counts the columns. Say whether it is a header with --header or --no-header");
   }

@@ -25,8 +25,11 @@ RowConverter::RowConverter(std::string path, Layout layout, std::vector<std::str
     : path_(std::move(path)),
       layout_(std::move(layout)),
       scanner_(layout_.separator),
-      missing_words_(std::move(missing_words)),
-      numbers_can_be_missing_(std::ranges::any_of(missing_words_, looks_like_number)) {
+      missing_words_(std::move(missing_words)) {
+  for (const std::string& word : missing_words_) {
+    if (const auto number = parse_number(word, word.find(',') == std::string::npos ? '.' : ','))
+      missing_numbers_.push_back(*number);
+  }
   for (const bool seen : layout_.seen) states_.push_back({.is_known = seen});
 }
 
@@ -66,7 +69,7 @@ const char* RowConverter::convert_familiar(const char* line, T* row) const {
   for (const Column& column : layout_.columns) {
     if (column.position > 0 && *at++ != separator) return nullptr;
     while (*at == ' ') ++at;
-    if (column.kind == Kind::number && states_[column.position].is_known && !numbers_can_be_missing_) {
+    if (column.kind == Kind::number && states_[column.position].is_known && missing_numbers_.empty()) {
       double value = 0;
       if (const char* end = read_plain_number(at, decimal, value); ends_cell(end)) {
         *row++ = static_cast<T>(value);
@@ -100,7 +103,14 @@ std::optional<double> RowConverter::familiar_value(std::string_view cell, const 
   }
   if (is_missing(cell, missing_words_)) return std::numeric_limits<double>::quiet_NaN();
   if (column.kind == Kind::text || !state.is_known || (!layout_.decimal && has_decimal_mark(cell))) return {};
-  return parse_number(cell, layout_.decimal.value_or('.'));
+  return number_in(cell);
+}
+
+std::optional<double> RowConverter::number_in(std::string_view cell) const {
+  const std::optional<double> number = parse_number(cell, layout_.decimal.value_or('.'));
+  return number && std::ranges::count(missing_numbers_, *number) > 0
+             ? std::numeric_limits<double>::quiet_NaN()
+             : number;
 }
 
 double RowConverter::new_value(std::string_view cell, Column& column, int64_t line) {
@@ -112,7 +122,7 @@ double RowConverter::new_value(std::string_view cell, Column& column, int64_t li
     vote.add(cell);
     layout_.decimal = vote.result(layout_.separator);
   }
-  const std::optional<double> number = parse_number(cell, layout_.decimal.value_or('.'));
+  const std::optional<double> number = number_in(cell);
   if (!number) refuse_word(cell, column, line);
   if (!layout_.decimal && has_decimal_mark(cell)) {
     refuse(cell, column, line, "may be a fraction or thousands. Say which with --decimal . or --decimal ,");

@@ -41,6 +41,7 @@ class RowConverter {
   };
 
   [[nodiscard]] std::optional<double> familiar_value(std::string_view cell, const Column& column) const;
+  [[nodiscard]] std::optional<double> number_in(std::string_view cell) const;
   double new_value(std::string_view cell, Column& column, int64_t line);
   double new_category(std::string_view cell, Column& column, int64_t line);
   [[noreturn]] void refuse_word(std::string_view cell, const Column& column, int64_t line) const;
@@ -51,7 +52,7 @@ class RowConverter {
   Layout layout_;
   RecordScanner scanner_;
   std::vector<std::string> missing_words_;
-  bool numbers_can_be_missing_;  // As -999 can.
+  std::vector<double> missing_numbers_;  // Such as -999, however a cell spells it.
   std::vector<ColumnState> states_;
 };
 

@@ -105,6 +105,14 @@ TEST(Table, MissingCellsAreCountedAndNeverZero) {
   EXPECT_EQ(table_from(bytes, {.missing = {"-"}}).columns[1].missing, 3);
 }
 
+TEST(Table, AMissingNumberMatchesByValue) {
+  EXPECT_EQ(shown("a,b\n-999.0,1.5\n2,-9.99e2\n", {.missing = {"-999"}}), "a|b / NA|1.5 / 2|NA");
+}
+
+TEST(Table, AHeaderOfYearsIsNotTakenForARow) {
+  EXPECT_FAILS(shown("region,2019,2020\nnorth,5,3\nsouth,4,8\n"), "line 1", "--header");
+}
+
 TEST(Table, AStrayWordIsReportedWhereverItStands) {
   const std::string numbers = repeated("1,2\n3,4\n5,6\n", 500);
   EXPECT_FAILS(shown("a,b\n1,oops\n3,4\n"), "line 2, column 2 ('b'): 'oops' is not a number", "--missing",

@@ -142,6 +142,14 @@ TEST_F(Tabular, TheFirstFormatVersionAlwaysOpens) {
   EXPECT_THAT(prediction.labels, ElementsAre("flat", "villa", "villa"));
 }
 
+TEST_F(Tabular, WhatTheModelKnowsTellsAHeaderFromARow) {
+  const TabularModel words = untrained(read("red,big,yes\nred,small,no\nblue,big,no\n"));
+  EXPECT_THAT(predict(words, "red,big\nblue,small\nblue,small\n"), has_shape({3, 2}));
+  EXPECT_THAT(predict(words, "colour,size\nblue,small\n"), has_shape({1, 2}));
+  const TabularModel years = untrained(read("2019,2020,2021\n1,5,3.5\n4,2,6\n", {}, {.header = true}));
+  EXPECT_THAT(predict(years, "2020,2019\n5,1\n"), has_shape({1, 1}));
+}
+
 TEST_F(Tabular, ALongTableIsPredictedRowForRow) {
   const TabularModel model = untrained(read(houses));
   const Tensor all =
