@@ -15,8 +15,8 @@ struct TableOptions {
   std::optional<char> decimal{};    ///< '.' or ','.
   std::optional<bool> header{};
   std::optional<int64_t> skip{};  ///< The lines above the header, or above the first row if there is none.
-  std::vector<std::string>
-      missing{};  ///< Words for "no value", besides an empty cell, NA, N/A, NaN, null and ?.
+  /// Words for "no value", besides an empty cell, NA, N/A, NaN, null and ?.
+  std::vector<std::string> missing{};
   std::vector<std::string> text{};    ///< Columns of categories, even if they look like numbers.
   std::vector<std::string> ignore{};  ///< Columns to leave out.
   DType dtype = DType::f32;

@@ -80,13 +80,11 @@ Text read_text(const std::string& path) {
     if (text[i] != '\r' || text[i + 1] != '\n') text[kept++] = text[i];
   }
   text.resize(kept);
-  try {
+  return with_path(path, [&] {
     Vocabulary vocabulary(text);
     Tensor tokens = vocabulary.encode(text);
-    return {std::move(vocabulary), std::move(tokens)};
-  } catch (const Error& error) {
-    fail(path, ": ", error.what());
-  }
+    return Text{std::move(vocabulary), std::move(tokens)};
+  });
 }
 
 TensorDataset token_windows(const Tensor& tokens, int64_t context, int64_t stride) {

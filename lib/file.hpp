@@ -1,5 +1,7 @@
 #pragma once
 
+#include <gradus/lib/error.hpp>
+
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -17,6 +19,16 @@ void write_file(const std::string& path, std::span<const std::string_view> piece
 
 /// All that a file or a pipe holds, unpacked if it is gzipped.
 std::string read_file(const std::string& path);
+
+/// Calls `step`, and puts the path before the text of an Error that it throws.
+template <class Step>
+auto with_path(const std::string& path, const Step& step) {
+  try {
+    return step();
+  } catch (const Error& error) {
+    fail(path, ": ", error.what());
+  }
+}
 
 /// Reads a file or a pipe from start to end, and unpacks it if it is gzipped.
 class InputStream {

@@ -1,6 +1,7 @@
 #include <gradus/nn/serialize.hpp>
 
 #include <gradus/autograd/tensor_files.hpp>
+#include <gradus/lib/file.hpp>
 #include <gradus/lib/stored_type.hpp>
 #include <gradus/lib/text.hpp>
 
@@ -108,11 +109,7 @@ LoadResult load_state_dict(Module& module, const StateDict& state, LoadOptions o
 
 LoadResult load(Module& module, const std::string& path, LoadOptions options) {
   const TensorFile file = load_safetensors(path);
-  try {
-    return load_state_dict(module, file.tensors, options);
-  } catch (const Error& error) {
-    fail(path, ": ", error.what());
-  }
+  return with_path(path, [&] { return load_state_dict(module, file.tensors, options); });
 }
 
 void save(const Module& module, const std::string& path) {

@@ -1,6 +1,7 @@
 #include <gradus/train/tabular_data.hpp>
 
 #include <gradus/data/dataset.hpp>
+#include <gradus/lib/file.hpp>
 #include <gradus/lib/text.hpp>
 
 #include <algorithm>
@@ -151,14 +152,7 @@ TabularData TabularData::read(const std::string& path, const TabularOptions& opt
   format.dtype = DType::f64;  // A time stamp loses its seconds in f32.
   data::TableReader reader(path, format);
   TableSource source{reader.has_header(), std::ssize(reader.columns()), format.missing};
-  const auto with_path = [&](const auto& step) {
-    try {
-      return step();
-    } catch (const Error& error) {
-      fail(path, ": ", error.what());
-    }
-  };
-  with_path([&] {  // Before the long read.
+  with_path(path, [&] {  // Before the long read.
     for (const int64_t target : data::column_indices(reader.columns(), options.targets)) {
       const Column& column = reader.columns()[target];
       if (column.kind == Column::Kind::ignored)
@@ -166,7 +160,7 @@ TabularData TabularData::read(const std::string& path, const TabularOptions& opt
     }
   });
   data::Table table = reader.read();
-  return with_path([&] { return prepare(std::move(table), std::move(source), options); });
+  return with_path(path, [&] { return prepare(std::move(table), std::move(source), options); });
 }
 
 TabularData TabularData::from(data::Table table, const TabularOptions& options) {

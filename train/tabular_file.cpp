@@ -4,6 +4,7 @@
 #include <gradus/train/tabular_model.hpp>
 
 #include <gradus/autograd/tensor_files.hpp>
+#include <gradus/lib/file.hpp>
 #include <gradus/lib/random.hpp>
 #include <gradus/lib/text.hpp>
 #include <gradus/nn/serialize.hpp>
@@ -126,17 +127,15 @@ std::vector<int64_t> hidden_widths(const StateDict& tensors, const Preprocessing
 }  // namespace
 
 TabularModel TabularModel::load(const std::string& path) {
-  const auto [tensors, metadata] = load_safetensors(path);
-  try {
-    TabularModel model{read_preprocessing(metadata), {}};
+  const TensorFile file = load_safetensors(path);
+  return with_path(path, [&] {
+    TabularModel model{read_preprocessing(file.metadata), {}};
     const GeneratorGuard untouched;
-    model.network = tabular_network(model.preprocessing, hidden_widths(tensors, model.preprocessing));
-    nn::load_state_dict(model.network, tensors);
+    model.network = tabular_network(model.preprocessing, hidden_widths(file.tensors, model.preprocessing));
+    nn::load_state_dict(model.network, file.tensors);
     model.network.eval();
     return model;
-  } catch (const Error& error) {
-    fail(path, ": ", error.what());
-  }
+  });
 }
 
 void TabularModel::save(const std::string& path) const {

@@ -15,8 +15,8 @@ nn::Sequential tabular_network(const Preprocessing& preprocessing, const std::ve
 struct Prediction {
   Tensor values;  ///< f64: [rows, targets] in their own units, or [rows, classes] probabilities.
   std::vector<std::string> labels{};  ///< For a classification, each row's likeliest class.
-  std::vector<std::string>
-      notes{};  ///< For the user: the cells that were missing, or of an unknown category.
+  /// For the user: the cells that were missing, or of an unknown category.
+  std::vector<std::string> notes{};
 };
 
 /// A row's cells by their columns' names. NaN and the empty string stand for a missing one.

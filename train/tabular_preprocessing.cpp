@@ -6,6 +6,7 @@
 #include <gradus/autograd/ops/loss.hpp>
 #include <gradus/data/standardize.hpp>
 #include <gradus/data/table/cells.hpp>
+#include <gradus/lib/file.hpp>
 #include <gradus/lib/parallel.hpp>
 #include <gradus/lib/text.hpp>
 
@@ -298,15 +299,13 @@ MatchedTable Preprocessing::read(const std::string& path, data::TableOptions for
   const int64_t width = std::ssize(reader.columns());
   std::map<int64_t, const Field*> fields;
   const bool by_name = reader.has_header() && source.has_header;
-  try {
+  with_path(path, [&] {
     for (const int64_t index :
          by_name ? columns_by_name(features, reader.columns()) : columns_by_place(*this, reader)) {
       if (!fields.emplace(index, &features[fields.size()]).second)
         fail("the model wants column ", index + 1, " twice");
     }
-  } catch (const Error& error) {
-    fail(path, ": ", error.what());
-  }
+  });
   for (int64_t index = 0; index < width; ++index) reader.set_kind(index, Column::Kind::ignored);
   for (const auto& [index, field] : fields) reader.set_kind(index, field->column.kind);
   data::Table table = reader.read();

@@ -7,8 +7,8 @@ namespace gradus::train {
 
 /// How one column is shown to a network. A number is standardized. Text becomes one input for each category.
 struct Field {
-  data::Column
-      column;  ///< Its categories are the ones that are told apart; a classified target's are the classes.
+  /// Its categories are the ones that are told apart; a classified target's are the classes.
+  data::Column column;
   double mean = 0, scale = 1;
   /// Whether one more input says that the cell is missing. A missing number is shown as the mean.
   bool flags_missing = false;

@@ -1,6 +1,7 @@
 #include <gradus/data/table.hpp>
 
 #include <gradus/data/table/rows.hpp>
+#include <gradus/lib/file.hpp>
 #include <gradus/lib/parallel.hpp>
 #include <gradus/lib/text.hpp>
 
@@ -180,13 +181,11 @@ struct TableReader::State {
 
 TableReader::TableReader(const std::string& path, const TableOptions& options)
     : state_(std::make_unique<State>(path, checked(options))) {
-  try {
+  with_path(path, [&] {
     for (const int64_t column : column_indices(columns(), options.text)) set_kind(column, Column::Kind::text);
     for (const int64_t column : column_indices(columns(), options.ignore))
       set_kind(column, Column::Kind::ignored);
-  } catch (const Error& error) {
-    fail(path, ": ", error.what());
-  }
+  });
 }
 
 TableReader::~TableReader() = default;
