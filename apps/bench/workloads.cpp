@@ -77,7 +77,7 @@ void train(const Job& job, Model model, const Loss& loss_of, const Tensor& all_i
     adam.step();
     return loss;
   };
-  measure(job, step, std::mem_fn(&Tensor::item));
+  measure(job, step, [](const Tensor& loss) { return loss.item(); });
 }
 
 template <class Model>

@@ -32,10 +32,10 @@ SimdTarget simd_target();
 }  // namespace gradus::kernel
 
 /// The chosen target's version of an exported function, looked up once.
-#define GRADUS_DISPATCH(function)                                                                  \
-  ([] {                                                                                            \
-    static const auto chosen = (::gradus::kernel::simd_target(), HWY_DYNAMIC_DISPATCH(function));  \
-    return chosen;                                                                                 \
+#define GRADUS_DISPATCH(function)                                                                 \
+  ([] {                                                                                           \
+    static const auto chosen = (::gradus::kernel::simd_target(), HWY_DYNAMIC_DISPATCH(function)); \
+    return chosen;                                                                                \
   }())
 
 /// The same for a function template, in float and double: `GRADUS_EXPORT_REAL(scale)` in the target's
