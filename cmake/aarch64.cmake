@@ -10,4 +10,5 @@ set(CMAKE_FIND_ROOT_PATH $ENV{SYSROOT})
 set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
 set(CMAKE_LIBRARY_PATH /usr/lib/aarch64-linux-gnu/openblas-openmp)
 set(CMAKE_EXE_LINKER_FLAGS_INIT -Wl,-rpath-link,${run_path})
-set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH=${run_path})
+set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH=${run_path}
+                                  -E GCONV_PATH=${libraries}/gconv)
