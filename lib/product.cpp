@@ -196,7 +196,7 @@ void batched_product(const Array& c, const Array& a, const Array& b) {
       }
     };
     // A few large matrices are better shared out one at a time.
-    const bool one_by_one = count < 8 * get_num_threads() && work > 8 * parallel_work;
+    const bool one_by_one = count / 8 < get_num_threads() && work > 8 * parallel_work;
     one_by_one ? multiply_range(0, count) : parallel_ranges(count, work, multiply_range);
   });
 }

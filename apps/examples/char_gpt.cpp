@@ -36,6 +36,7 @@ Tensor sample(const apps::Gpt& gpt, Tensor tokens, int64_t length, double temper
   return tokens;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): program.run() reports what `work` throws
 int main(int argc, char** argv) {
   std::string file, recipe = "adamw", prompt, checkpoint, out = "out";
   std::optional<std::string> spec;

@@ -153,6 +153,7 @@ class Script {
     emit("set {0}range [{1:e}:{2:e}]\nset format {0} '%g'\n", name, extent.min, extent.max);
     if (axis.log) emit("set logscale {}\n", name);
     std::vector<std::string> ticks;
+    ticks.reserve(axis.ticks.size());
     for (const Mark& tick : axis.ticks)
       ticks.push_back(fmt::format("'{}' {}", stand_in(tick.label), tick.value));
     if (axis.log && ticks.empty() && extent.max < 200 * extent.min) {

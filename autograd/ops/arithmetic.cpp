@@ -37,7 +37,7 @@ void refuse_booleans(const char* op, const Tensor& x) {
     fail(op, ": not defined for booleans; use ~, & and |, or convert with .to()");
 }
 
-const Tensor& boolean(const char* op, const Tensor& x) {
+Tensor boolean(const char* op, const Tensor& x) {
   if (x.dtype() != DType::boolean) fail(op, ": expected a boolean tensor, got ", x.dtype());
   return x;
 }

@@ -37,8 +37,7 @@ Tensor safe_to_read(const char* op, const Tensor& x, const Tensor& source) {
   return apart || x.is_same(source) ? source : source.clone();
 }
 
-const Tensor& update(const char* op, Formula formula, const Tensor& x, const Operand& other,
-                     double alpha = 1) {
+void update(const char* op, Formula formula, const Tensor& x, const Operand& other, double alpha = 1) {
   const DType dtype = common_dtype(op, x, other);
   const bool needs_real = formula == Formula::divide || formula == Formula::add_scaled;
   if (dtype != x.dtype() || (needs_real && !is_real(dtype)) ||
@@ -47,7 +46,6 @@ const Tensor& update(const char* op, Formula formula, const Tensor& x, const Ope
   }
   const Tensor source = safe_to_read(op, x, as_tensor(other, dtype));
   kernel::apply(formula, x.mutable_array(), {&x.array(), &source.array()}, {alpha});
-  return x;
 }
 
 }  // namespace
@@ -65,18 +63,22 @@ const Tensor& Tensor::fill_(Scalar value) const {
 }
 
 const Tensor& Tensor::add_(const Operand& other, double alpha) const {
-  return update("add_", alpha == 1 ? Formula::add : Formula::add_scaled, *this, other, alpha);
+  update("add_", alpha == 1 ? Formula::add : Formula::add_scaled, *this, other, alpha);
+  return *this;
 }
 
 const Tensor& Tensor::sub_(const Operand& other, double alpha) const {
-  return update("sub_", alpha == 1 ? Formula::subtract : Formula::add_scaled, *this, other, -alpha);
+  update("sub_", alpha == 1 ? Formula::subtract : Formula::add_scaled, *this, other, -alpha);
+  return *this;
 }
 
 const Tensor& Tensor::mul_(const Operand& other) const {
-  return update("mul_", Formula::multiply, *this, other);
+  update("mul_", Formula::multiply, *this, other);
+  return *this;
 }
 const Tensor& Tensor::div_(const Operand& other) const {
-  return update("div_", Formula::divide, *this, other);
+  update("div_", Formula::divide, *this, other);
+  return *this;
 }
 
 const Tensor& Tensor::clamp_(double min, double max) const {
