@@ -69,9 +69,10 @@ test-aarch64:  # the kernels' tests, cross-compiled and run under qemu
 
 fuzz:  # libFuzzer on each reader for ten minutes; READERS="npy idx" and SECONDS=60 narrow it
 	@cmake/packages.sh build clang
-	$(configure)
-	$(compile) --target gradus
-	$(MAKE) --jobs $(JOBS) -f tests/fuzz/fuzz.mk BUILD=$(BUILD)
+	@# Not a unity build: instrumented files take the place of single ones in the library.
+	cmake -S . -B $(BUILD)-fuzz --log-level=WARNING -DGRADUS_BUILD_APPS=OFF -DGRADUS_BUILD_TESTS=OFF
+	cmake --build $(BUILD)-fuzz --parallel $(JOBS) --target gradus
+	$(MAKE) --jobs $(JOBS) -f tests/fuzz/fuzz.mk BUILD=$(BUILD)-fuzz
 
 package:  # a .deb and a tarball, into build/packages
 	@cmake/packages.sh build package mpi

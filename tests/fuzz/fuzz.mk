@@ -25,9 +25,8 @@ fuzz-%: $(out)/fuzzer
 	  -max_len=16384 -print_final_stats=1 -artifact_prefix=$(out)/$*- 2>$(out)/$*.log || { tail -n 60 $(out)/$*.log; exit 1; }
 	@grep number_of_executed_units $(out)/$*.log | sed 's/^/$*: /'
 
-# A unity build of the library holds those files too. The first definition, the instrumented one, wins.
 $(out)/fuzzer: $(objects) $(BUILD)/libgradus.a
-	@$(CLANG) $(flags) $^ -Wl,--allow-multiple-definition -lhwy -lopenblas -lz -l:libgomp.so.1 -o $@
+	@$(CLANG) $(flags) $^ -lhwy -lopenblas -lz -l:libgomp.so.1 -o $@
 
 $(out)/%.o: %.cpp
 	@mkdir -p $(@D)
