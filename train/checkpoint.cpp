@@ -1,5 +1,6 @@
 #include <gradus/train/checkpoint.hpp>
 
+#include <gradus/lib/file.hpp>
 #include <gradus/lib/text.hpp>
 #include <gradus/nn/serialize.hpp>
 #include <gradus/train/sections.hpp>
@@ -49,11 +50,7 @@ void save_checkpoint(const std::string& path, const Parts& parts, const TensorFi
 
 TensorFile load_checkpoint(const std::string& path, const Parts& parts) {
   const Checkpoint checkpoint(path);
-  try {
-    checkpoint.restore(parts);
-  } catch (const Error& error) {
-    fail(path, ": ", error.what());
-  }
+  with_path(path, [&] { checkpoint.restore(parts); });
   return checkpoint.extra();
 }
 

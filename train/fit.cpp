@@ -4,6 +4,7 @@
 #include <gradus/autograd/mode.hpp>
 #include <gradus/autograd/ops/arithmetic.hpp>
 #include <gradus/autograd/ops/reductions.hpp>
+#include <gradus/lib/file.hpp>
 #include <gradus/nn/serialize.hpp>
 #include <gradus/optim/clip.hpp>
 #include <gradus/train/sections.hpp>
@@ -306,15 +307,13 @@ class Training {
     if (tensors.empty()) return;
     const Checkpoint checkpoint(std::move(tensors));
     const StateDict saved = section(checkpoint.extra().tensors, "fit.");
-    try {
+    with_path(o_.checkpoint, [&] {
       if (saved.empty()) fail("fit() did not write this checkpoint; read it with load_checkpoint");
       history_ = History::from_state_dict(section(saved, "history."));
       tally_ = Tally::from_state_dict(section(saved, "tally."));
       best_weights_ = section(saved, "best.");
       checkpoint.restore(parts());
-    } catch (const Error& error) {
-      fail(o_.checkpoint, ": ", error.what());
-    }
+    });
     if (restores_best() && best_weights_.empty()) history_.best.reset();  // The earlier run didn't keep them.
   }
 
