@@ -7,7 +7,7 @@
 namespace gradus::nn {
 namespace {
 
-/// "12,345"
+/// 12345 as "12,345".
 std::string with_commas(int64_t count) {
   std::string digits = std::to_string(count);
   for (auto at = std::ssize(digits) - 3; at > 0; at -= 3) digits.insert(digits.begin() + at, ',');

@@ -19,8 +19,8 @@ struct AdagradOptions {
 ///     s += g^2
 ///     p -= lr / (1 + (t - 1) lr_decay) g / (sqrt(s) + eps)
 ///
-/// Duchi, Hazan and Singer 2011, "Adaptive subgradient methods for online learning and stochastic
-/// optimization".
+/// Duchi, Hazan and Singer 2011,
+/// "Adaptive subgradient methods for online learning and stochastic optimization".
 class Adagrad final : public OptimizerWith<AdagradOptions> {
  public:
   using OptimizerWith::OptimizerWith;

@@ -51,7 +51,7 @@ struct Spec {
 /// An unknown name or option is an Error that lists the known ones, and a bad value is one too.
 Spec parse_spec(std::string_view text);
 
-/// parse_spec(spec).make(parameters)
+/// Short for `parse_spec(spec).make(parameters)`.
 std::unique_ptr<Optimizer> make(std::string_view spec, const Parameters& parameters);
 
 }  // namespace gradus::optim

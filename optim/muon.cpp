@@ -34,8 +34,7 @@ Tensor newton_schulz_product(Tensor gram, int64_t steps) {
 Tensor orthogonalize(Tensor x, const MuonOptions& o) {
   x.div_(std::max(std::sqrt(dot(x, x)), o.eps));
   const bool tall = x.size(0) > x.size(1);  // Then x^T x is the smaller G, and F multiplies from the right.
-  // For an oblong x, steps on G alone are cheaper. Each multiplies G's rounding errors by 12, so three is
-  // enough.
+  // For an oblong x, steps on G alone are cheaper. Each multiplies G's rounding errors by 12, so stop at 3.
   const bool oblong = 2 * x.size(tall ? 0 : 1) > 3 * x.size(tall ? 1 : 0);
   const int64_t at_once = oblong ? 3 : 1;
   for (int64_t left = o.ns_steps; left > 0; left -= at_once) {

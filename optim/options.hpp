@@ -41,8 +41,7 @@ struct Option {
   [[nodiscard]] double parse(std::string_view owner, std::string_view text) const;
 };
 
-/// An options struct shows its fields to a Visitor in `members`. That is how they are checked, saved and set
-/// by name.
+/// An options struct shows its fields to a Visitor in `members`, to have them checked, saved and set by name.
 class Visitor {
  public:
   void operator()(const char* name, double& field, Range range = {}) {

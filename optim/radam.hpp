@@ -12,8 +12,7 @@ struct RAdamOptions {
   void members(Visitor& visit);
 };
 
-/// Adam that trusts its second moment only as far as that has seen enough gradients. With m' and v as in
-/// Adam:
+/// Adam that trusts its second moment only as far as that has seen enough gradients. With Adam's m' and v:
 ///
 ///     R = 2 / (1 - beta2) - 1                   r = R - 2 t beta2^t / (1 - beta2^t)
 ///     r <= 5:  p -= lr m'

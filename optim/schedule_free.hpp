@@ -26,8 +26,7 @@ class ScheduleFreeAdamW final : public OptimizerWith<ScheduleFreeAdamWOptions> {
  public:
   using OptimizerWith::OptimizerWith;
 
-  /// Going there and back changes no bit. If the weights were changed in between, training goes on from the
-  /// new ones.
+  /// Going there and back changes no bit. Training goes on from any weights that were changed in between.
   void eval() override;
   void train() override;
 
