@@ -7,8 +7,7 @@
 
 namespace gradus::data {
 
-/// Reads MNIST's format, gzipped or not. Unless `dtype` is given, integers become i64 and reals keep their
-/// type.
+/// Reads MNIST's format, gzipped or not. Without a `dtype`, integers become i64 and reals keep their type.
 Tensor read_idx(const std::string& path, std::optional<DType> dtype = {});
 
 }  // namespace gradus::data

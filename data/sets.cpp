@@ -46,8 +46,8 @@ TrainAndTest fashion_mnist() {
   const std::string folder = find_data_set("fashion-mnist").value_or("/usr/share/datasets/fashion-mnist");
   if (!is_there(folder)) {
     fail(
-        "Fashion-MNIST is missing: run `sudo apt install dataset-fashion-mnist`, or put its four files in "
-        "$GRADUS_DATA/fashion-mnist/ or data/sets/fashion-mnist/");
+        "Fashion-MNIST is missing: run `sudo apt install dataset-fashion-mnist`, "
+        "or put its four files in $GRADUS_DATA/fashion-mnist/ or data/sets/fashion-mnist/");
   }
   return read_mnist(folder);
 }

@@ -16,8 +16,7 @@ struct TrainAndTest {
   TensorDataset train, test;
 };
 
-/// Reads a folder with MNIST's four files, gzipped or not: f32 images [n, 1, 28, 28] in [0, 1], i64 labels
-/// [n].
+/// Reads a folder of MNIST's four files, gzipped or not: f32 images [n, 1, 28, 28] in [0, 1], i64 labels [n].
 TrainAndTest read_mnist(const std::string& folder);
 /// Zalando Research's Fashion-MNIST, from the data set "fashion-mnist" or else from Debian's package.
 TrainAndTest fashion_mnist();

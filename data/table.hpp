@@ -8,8 +8,8 @@
 
 namespace gradus::data {
 
-/// What is left open is worked out from the file. Each field is also an option of the `gradus` command, and
-/// errors call it by that name (--separator). Columns are given by name, or by number from 1.
+/// What is left open is worked out from the file. Each field but `dtype` is also an option of the `gradus`
+/// command, and errors call it by that name (--separator). Columns are given by name, or by number from 1.
 struct TableOptions {
   std::optional<char> separator{};  ///< ' ' stands for any run of spaces and tabs.
   std::optional<char> decimal{};    ///< '.' or ','.

@@ -25,7 +25,7 @@ enum class Ending : std::uint8_t {
 
 struct History {
   std::vector<Record> records{};
-  std::optional<std::size_t> best{};  ///< The record with the lowest validation loss.
+  std::optional<std::size_t> best{};  ///< The record with the lowest validation loss, within `min_delta`.
   int64_t steps = 0;
   int64_t skipped_steps = 0;  ///< Clipping found that their gradient wasn't finite.
   Ending ending = Ending::finished;

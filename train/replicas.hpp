@@ -21,8 +21,7 @@ class Replicas {
   virtual void shard(data::DataLoader& /*loader*/) {}
 
   /// Adds the gradient of the mean loss over a whole batch to the parameters, and returns that loss. This
-  /// rank has `rows` of the batch's `total_rows`; `loss` computes their mean loss, and is not called if there
-  /// are none.
+  /// rank has `rows` of the batch's `total_rows`; if it has any, `loss` is called for their mean loss.
   virtual double backward(int64_t /*rows*/, int64_t /*total_rows*/, const optim::Closure& loss) {
     const Tensor value = loss();
     value.backward();

@@ -3,7 +3,7 @@
 namespace gradus::train {
 
 /// While one lives, Ctrl-C or SIGTERM makes stop_requested() true, so that fit() ends after its current step
-/// with a checkpoint. A second signal ends the program. One can live at a time.
+/// with a checkpoint. The same signal a second time ends the program. One can live at a time.
 class StopOnSignal {
  public:
   StopOnSignal();

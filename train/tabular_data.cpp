@@ -126,8 +126,8 @@ void choose_features(TabularData& data) {
   }
   if (data.features.empty())
     fail("there is no column to learn from", data.notes.empty() ? "" : "; " + data.notes.back());
-  data::find_columns(data.table.columns,
-                     names);  // Refuses two of one name, which a model couldn't tell apart.
+  // Refuses two of one name, which a model couldn't tell apart.
+  data::find_columns(data.table.columns, names);
 }
 
 TabularData prepare(data::Table table, TableSource source, const TabularOptions& options) {

@@ -147,8 +147,8 @@ bool names_are_categories(const std::vector<Field>& fields, const std::vector<Co
   return count_in(categories) > count_in(names);
 }
 
-// For each category of a table's column, its place among the field's. Another case will do if it fits only
-// one.
+// For each category of a table's column, its place among the field's.
+// A spelling in another case will do if it fits only one of them.
 std::vector<int64_t> category_places(const Field& field, const Column& column, int64_t rows) {
   if (field.column.kind != column.kind && column.missing < rows) {
     fail(describe(column), " held ", field.is_text() ? "text" : "numbers", " in training, but doesn't now");

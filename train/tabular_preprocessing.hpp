@@ -38,8 +38,7 @@ struct Preprocessing {
   /// The number of targets, or of classes.
   [[nodiscard]] int64_t output_size() const;
 
-  /// Reads the features' columns of a file: by name in any order, case or spacing, or by place if there are
-  /// no names.
+  /// Reads the features' columns of a file: by name in any order, case or spacing, or without names by place.
   [[nodiscard]] MatchedTable read(const std::string& path, data::TableOptions format = {}) const;
   /// For the user: how many of the table's cells are missing, or are categories that the network isn't shown.
   [[nodiscard]] std::vector<std::string> notes(const data::Table& table) const;

@@ -62,8 +62,8 @@ std::vector<Record> sample_records(const LineWindow& window, char separator, std
   return records;
 }
 
-// The usual number of cells, less those at the end that no row uses. Titles seldom have numbers, and count
-// less.
+// The usual number of cells, less those at the end that no row uses.
+// Rows without numbers count less, since titles seldom have any.
 std::size_t usual_width(Records records) {
   std::map<std::size_t, int64_t, std::greater<>> votes;
   for (const Record& record : records) votes[record.cells.size()] += record.numbers > 0 ? 4 : 1;

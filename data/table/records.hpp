@@ -53,8 +53,7 @@ class RecordScanner {
   /// Scans the first record of a text that ends with a line break. False if a quote is still open at the end.
   bool scan(std::string_view text);
   [[nodiscard]] bool is_blank() const;
-  /// Scans one cell that has no padding, inner quote or line break. Returns where it ends, or null for any
-  /// other.
+  /// Scans a cell with no padding, inner quote or line break, and returns its end; null for any other cell.
   const char* scan_simple_cell(const char* text, std::string_view& cell) const;
 
   std::vector<std::string_view> cells;  ///< Until the next scan. At most max_columns + 1 are kept.

@@ -8,8 +8,7 @@
 
 namespace gradus::data::detail {
 
-/// Turns cells into numbers, and learns the categories, kinds and decimal mark that the first rows didn't
-/// show.
+/// Turns cells into numbers, and learns the categories, kinds and decimal mark that the first rows left open.
 class RowConverter {
  public:
   RowConverter(std::string path, Layout layout, std::vector<std::string> missing_words);

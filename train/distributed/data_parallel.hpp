@@ -14,15 +14,13 @@ struct DataParallelOptions {
 /// backward() in a loop of your own. The model must outlive it.
 class DataParallel final : public train::Replicas {
  public:
-  /// Refuses models that differ between the ranks, and gives all of them rank 0's weights, buffers and random
-  /// state.
+  /// Refuses models that differ between ranks. Every rank gets rank 0's weights, buffers and random state.
   explicit DataParallel(nn::Module& model, const DataParallelOptions& options = {});
 
   [[nodiscard]] int rank() const override;
   [[nodiscard]] int size() const override;
   void shard(data::DataLoader& loader) override;
-  /// What `loss` draws, as dropout does, differs from rank to rank. A parameter that no rank used gets no
-  /// gradient.
+  /// What `loss` draws, as dropout does, differs by rank. A parameter that no rank used gets no gradient.
   double backward(int64_t rows, int64_t total_rows, const optim::Closure& loss) override;
   void sum(std::span<double> values) override;
   void broadcast(StateDict& tensors) override;

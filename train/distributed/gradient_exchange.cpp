@@ -71,8 +71,8 @@ void GradientExchange::start_next() {
 
 void GradientExchange::finish(std::span<double> riders) {
   while (requests_.size() < buckets_.size()) start_next();
-  const Array tallies({members_.size() + riders.size()},
-                      DType::f64);  // How many ranks used each member, and then the riders.
+  // How many ranks used each member, and then the riders.
+  const Array tallies({members_.size() + riders.size()}, DType::f64);
   auto* sums = tallies.data<double>();
   for (std::size_t i = 0; i < members_.size(); ++i) sums[i] = members_[i].parameter->grad().defined() ? 1 : 0;
   std::ranges::copy(riders, sums + members_.size());

@@ -6,15 +6,13 @@
 namespace gradus::distributed {
 
 /// Sums the gradients of one backward pass over the ranks, while that pass runs. Backward reaches the last
-/// parameters first, so the buckets are filled from the end of the list. Every rank starts them in that
-/// order.
+/// parameters first, so the buckets fill from the end of the list. Every rank starts them in that order.
 class GradientExchange final : public autograd::GradientObserver {
  public:
   /// `loss` is undefined on a rank that has no rows.
   GradientExchange(const Parameters& parameters, int64_t bucket_bytes, const Tensor& loss);
 
-  /// Waits for the sums and adds them to the gradients that the parameters had before. `riders` are summed
-  /// too.
+  /// Waits for the sums and adds them to the parameters' earlier gradients. `riders` are summed too.
   void finish(std::span<double> riders);
 
  private:
