@@ -30,8 +30,8 @@ std::vector<std::string> specs_in(const std::vector<std::string>& words) {
       specs.push_back(piece);
     }
   }
-  for (const std::string& spec : specs)
-    static_cast<void>(optim::parse_spec(spec));  // Refused before a long read.
+  // A bad spec is refused before a long read.
+  for (const std::string& spec : specs) static_cast<void>(optim::parse_spec(spec));
   return specs;
 }
 
@@ -51,8 +51,8 @@ train::TabularData stand_in_rows(const train::TabularOptions& options) {
     table.columns.push_back({join(column + 1), column});
   auto rows = train::TabularData::from(std::move(table), options);
   rows.notes.emplace_back(
-      "The airfoil file was not found, so this used a stand-in: generated rows with the real rows' means and "
-      "covariance. "
+      "The airfoil file was not found, so this used a stand-in: "
+      "generated rows with the real rows' means and covariance. "
       "They are linear but for noise, so they hardly tell optimizers apart. 'make data' gets the real rows.");
   return rows;
 }
@@ -95,8 +95,8 @@ int compare_main(int argc, char** argv) {
   compare::Plan& plan = request.plan;
   Program program(
       "Finds which optimizer, at which rate, trains a network best on a table. Each gets the same tuning.",
-      "Examples:\n  gradus compare\n  gradus compare houses.csv --target price --optimizers "
-      "adam,muon,sgd:momentum=0.9");
+      "Examples:\n  gradus compare\n"
+      "  gradus compare houses.csv --target price --optimizers adam,muon,sgd:momentum=0.9");
   program.option("FILE", request.file, "A table: CSV, TSV or the like; by default the airfoil data")
       .option("--target", request.targets,
               "The columns to predict, by name or by number from 1; by default the last")

@@ -30,8 +30,8 @@ gradus::apps::Subcommand::Subcommand(const char* name, const char* summary, int 
   subcommands()[name] = {summary, main};
 }
 
-int main(int argc,
-         char** argv) {  // NOLINT(bugprone-exception-escape): each subcommand reports its own errors.
+// NOLINTNEXTLINE(bugprone-exception-escape): each subcommand reports its own errors.
+int main(int argc, char** argv) {
   const std::string word = argc > 1 ? argv[1] : "--help";
   if (word == "--help" || word == "-h" || word == "help") {
     print_usage(stdout);

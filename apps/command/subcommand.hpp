@@ -2,8 +2,7 @@
 
 namespace gradus::apps {
 
-/// A constant of this type adds a subcommand to `gradus`. Its `main` gets "gradus NAME" and the words after
-/// it.
+/// A constant of this type adds a subcommand to `gradus`. Its `main` gets "gradus NAME" and what follows.
 struct Subcommand {
   Subcommand(const char* name, const char* summary, int (*main)(int argc, char** argv));
 };

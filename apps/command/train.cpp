@@ -170,7 +170,7 @@ void train_on_table(TrainRequest request) {
   if (request.hidden == std::vector<int64_t>{0}) request.hidden.clear();
   if (request.plot.empty()) request.plot = request.out + ".svg";
   check_paths(request);
-  static_cast<void>(optim::parse_spec(request.optimizer));  // Refused before a long read.
+  static_cast<void>(optim::parse_spec(request.optimizer));  // A bad one is refused before a long read.
 
   train::TabularOptions options{.targets = request.targets};
   if (request.task)

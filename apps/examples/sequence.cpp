@@ -8,8 +8,8 @@
 
 using namespace gradus;
 
-/// The delay equation of Mackey and Glass (1977), x' = 0.2 x(t - 17) / (1 + x(t - 17)^10) - 0.1 x, at whole
-/// t.
+/// The delay equation of Mackey and Glass (1977), sampled at whole t:
+/// x' = 0.2 x(t - 17) / (1 + x(t - 17)^10) - 0.1 x
 Tensor mackey_glass(int64_t length) {
   constexpr int64_t substeps = 10, delay = 17 * substeps;
   std::vector<double> x(delay + 1, 1.2);

@@ -24,8 +24,8 @@ struct Chapter {
 
 std::vector<Chapter> chapters() {
   const std::string inside_root =
-      "The paths use this textbook form, with ε inside the root. The airfoil runs use PyTorch's, √v + ε, "
-      "which is also gradus's default.";
+      "The paths use this textbook form, with ε inside the root. "
+      "The airfoil runs use PyTorch's, √v + ε, which is also gradus's default.";
   return {
       {"Gradient descent",
        "Step against the gradient g of the loss over all the rows, scaled by the learning rate η.",
@@ -34,15 +34,15 @@ std::vector<Chapter> chapters() {
        {"gd-bowl-short", "gd-bowl-long", "gd-bowl-fast"},
        {"airfoil-gd"}},
       {"Stochastic gradient descent",
-       "The same update with the gradient of one random row. It is right on average, and an epoch now makes "
-       "1500 updates instead of one.",
+       "The same update with the gradient of one random row. "
+       "It is right on average, and an epoch now makes 1500 updates instead of one.",
        {"x ← x − η g<sub>i</sub>"},
        "",
        {"sgd-bowl"},
        {"airfoil-sgd"}},
       {"Mini-batch SGD",
-       "The same update with the mean gradient of a few rows B: less noise than one row, more updates than "
-       "all.",
+       "The same update with the mean gradient of a few rows B: "
+       "less noise than one row, more updates than all.",
        {"x ← x − η (1/|B|) Σ<sub>i∈B</sub> g<sub>i</sub>"},
        "",
        {"minibatch-bowl"},
@@ -53,8 +53,8 @@ std::vector<Chapter> chapters() {
        "A larger β averages more points, about 1 / (1 − β). The tutorial's text has that backwards.",
        {"ema-0.5", "ema-0.9", "ema-0.95", "ema-0.95-corrected"}},
       {"Momentum",
-       "In a narrow valley no one rate suits both directions, as the first three plots show. Momentum steps "
-       "along a moving average of the gradient.",
+       "In a narrow valley no one rate suits both directions, as the first three plots show. "
+       "Momentum steps along a moving average of the gradient.",
        {"m ← β m + (1 − β) g", "x ← x − η m"},
        "The path uses this textbook form (optim::Momentum). The airfoil runs use PyTorch's, m ← β m + g "
        "(optim::SGD with momentum), whose steps are ten times as long at the same rate.",
@@ -82,8 +82,8 @@ std::vector<Chapter> chapters() {
        "Momentum and RMSProp together, with both averages corrected for their start at 0.",
        {"m ← β₁ m + (1 − β₁) g, &emsp;m′ = m / (1 − β₁<sup>t</sup>)",
         "v ← β₂ v + (1 − β₂) g², &emsp;v′ = v / (1 − β₂<sup>t</sup>)", "x ← x − η m′ / √(v′ + ε)"},
-       "The long tutorial swaps the names of the two betas. These are the paper's: β₁ = 0.9 for the gradient "
-       "and β₂ = 0.999 for its square. " +
+       "The long tutorial swaps the names of the two betas. "
+       "These are the paper's: β₁ = 0.9 for the gradient and β₂ = 0.999 for its square. " +
            inside_root,
        {"adam-valley", "adam-valley-compounded"},
        {"airfoil-adam"}},
@@ -116,8 +116,7 @@ bool has_fits(const Findings& findings, std::span<const Contender> contenders) {
   return std::ranges::all_of(contenders, [&](const Contender& one) { return findings.contains(one.fit); });
 }
 
-/// The contenders' airfoil curves on one plot, with the epochs rescaled so that each run ends at
-/// `length(run)`.
+/// The contenders' airfoil curves on one plot, with epochs rescaled so that each ends at `length(run)`.
 Plot race_of_fits(const Findings& findings, std::span<const Contender> contenders, const std::string& title,
                   Axis x, double (*length)(const Outcome&)) {
   Plot plot = findings.at(contenders.front().fit).outcome.plot;
@@ -164,8 +163,8 @@ Figure add_valley_gallery(Report& report, std::uint64_t seed) {
   }
   report
       .paragraph(
-          "Thirty steps each from (−5, −2) towards the minimum of the valley 0.1 x₁² + 2 x₂². AdaDelta needs "
-          "thousands.")
+          "Thirty steps each from (−5, −2) towards the minimum of the valley 0.1 x₁² + 2 x₂². "
+          "AdaDelta needs thousands.")
       .gallery(gallery);
 
   const auto [best, worst] =
@@ -193,8 +192,8 @@ void add_overview(Report& report, const Findings& findings, const Conditions& co
   fits.height = 460;
   fits.levels.front().label = "optimum";
   const std::string caption = fmt::format(
-      "The first ten epochs from the same weights. {} ends closest to the optimum, at {:.4f}. The rates are "
-      "the tutorial's, untuned: 'gradus compare' makes the fair comparison.",
+      "The first ten epochs from the same weights. {} ends closest to the optimum, at {:.4f}. "
+      "The rates are the tutorial's, untuned: 'gradus compare' makes the fair comparison.",
       best.label, loss_of(best));
   const Figure valley_losses = add_valley_gallery(report.section("All eight"), conditions.seed);
   report.figures({valley_losses, {to_svg(fits), caption}}).table(table);
@@ -217,8 +216,8 @@ void add_batch_sizes(Report& report, const Findings& findings) {
                         *gd.loss, gd.updates, *minibatch.loss, minibatch.updates, *sgd.loss, sgd.updates)},
            {to_svg(race_of_fits(findings, three, "By time", {.label = "seconds of training", .log = true},
                                 seconds)),
-            fmt::format("An update took {} µs on 1500 rows, {} µs on 10 and {} µs on one: a few rows cost "
-                        "little more than one.",
+            fmt::format("An update took {} µs on 1500 rows, {} µs on 10 and {} µs on one: "
+                        "a few rows cost little more than one.",
                         microseconds_each(gd), microseconds_each(minibatch), microseconds_each(sgd))}});
 }
 

@@ -43,8 +43,8 @@ Plot plot_paths(const Surface& surface, const std::vector<Path>& paths) {
     high = {std::max(high.x1, point.x1), std::max(high.x2, point.x2)};
   };
   include(minimum);
-  include({std::lerp(start.x1, minimum.x1, 1.25),
-           std::lerp(start.x2, minimum.x2, 1.9)});  // A little of the far side.
+  // A little of the far side.
+  include({std::lerp(start.x1, minimum.x1, 1.25), std::lerp(start.x2, minimum.x2, 1.9)});
 
   Plot plot{.title = surface.name};
   for (const Path& path : paths) {

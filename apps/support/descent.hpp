@@ -36,7 +36,7 @@ struct Path {
   std::vector<double> x1{}, x2{}, loss{};
 
   [[nodiscard]] int steps() const { return static_cast<int>(loss.size()) - 1; }
-  /// Whether it ends more than ten times as high as it began.
+  /// Whether it ends at NaN or over ten times as high as it began: a rise of more than 9 max(|start|, 1).
   [[nodiscard]] bool diverges() const;
 };
 

@@ -85,10 +85,8 @@ class Script {
     layers_.clear();
     emit("{}", theme);
     if (plot.contours) add_contours(plot.contours);
-    emit(
-        "set terminal svg size {},{} font 'sans-serif,14' noenhanced round background "
-        "'white'\n",
-        plot.width, plot.height);
+    emit("set terminal svg size {},{} font 'sans-serif,14' noenhanced round background 'white'\n", plot.width,
+         plot.height);
     emit("set output\nset title '{}' font ',17' offset 0,-0.6 textcolor '#0f172a'\n", stand_in(plot.title));
     add_axis('x', plot.x, x_);
     add_axis('y', plot.y, y_);
@@ -190,8 +188,7 @@ class Script {
     emit("END\n");
     std::ranges::sort(heights);
     if (heights.empty() || heights.front() == heights.back()) return;
-    // Each line encloses a share of the plot that grows as a square: evenly spaced rings, however steep the
-    // sides.
+    // The share of the plot inside each line grows as a square: evenly spaced rings on any slope.
     std::vector<double> levels(line_count);
     for (int i = 0; i < line_count; ++i) {
       levels[i] =

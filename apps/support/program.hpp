@@ -93,8 +93,7 @@ class Program {
 
   /// Binds "--name", or a positional "NAME", to a variable whose present value is the default. It may be a
   /// bool (a flag), a number, a string, an optional of those, a vector of numbers (given as 64,64) or a
-  /// vector of strings (given by repeating the option; in a program with no positional, also as several
-  /// words).
+  /// vector of strings (repeat the option or, in a program with no positional, give it several words).
   template <class T>
   Program& option(const std::string& name, T& value, const std::string& help, const OptionRules& rules = {}) {
     const auto assign = [&value, rules](const auto& words) { value = detail::parse<T>(words, rules); };

@@ -13,8 +13,7 @@ struct Figure {
   std::string command{};  ///< One that draws it again.
 };
 
-/// One HTML page that needs no other file. Whatever it is given is shown as text, apart from SVG and
-/// formulas.
+/// One HTML page that needs no other file. All that it is given but SVG and formulas is shown as text.
 class Report {
  public:
   Report(std::string title, std::string introduction);

@@ -97,8 +97,8 @@ std::string method_text(const Problem& problem, const Study& study) {
   return join("Each optimizer trained a ", widths, '-', problem.preprocessing.output_size(), " network on ",
               problem.training.size(), " rows, for ", plan.budget.steps, " steps of ",
               std::min(plan.budget.batch_size, problem.training.size()),
-              " rows with a warm-up and a cosine decay; full-batch methods saw as many rows in fewer steps. "
-              "The best of ",
+              " rows with a warm-up and a cosine decay; "
+              "full-batch methods saw as many rows in fewer steps. The best of ",
               plan.rates, " rates, each tried ", tuning_seeds, " times and judged on ",
               problem.validation.size(), " validation rows, was run again with ", plan.seeds,
               " new seeds. The figures are medians over those seeds. The test loss is the ",

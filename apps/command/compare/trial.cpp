@@ -42,8 +42,8 @@ void Trial::run(const Problem& problem, const Budget& budget) {
   nn::Sequential model = train::tabular_network(problem.preprocessing, budget.hidden);
   const auto optimizer = spec.make(model.parameters());
   optimizer->set_lr(lr);
-  if (optimizer->has_option("max_iter") && !spec.sets("max_iter"))
-    optimizer->set_option("max_iter", 4);  // for a finer curve
+  // Few iterations in a step make a finer curve.
+  if (optimizer->has_option("max_iter") && !spec.sets("max_iter")) optimizer->set_option("max_iter", 4);
 
   // The budget is in rows seen, so a method that takes all rows at once gets fewer steps.
   const int64_t rows = problem.training.size(), usual_batch = std::min(budget.batch_size, rows);

@@ -38,8 +38,7 @@ struct Trial {
   std::vector<CurvePoint> curve{};
   bool diverged = false;
   std::string error{};  ///< Why the optimizer refused the problem, if it did.
-  /// With the weights that did best on the validation rows. A run that diverged or failed has infinite
-  /// losses.
+  /// With the weights that did best on the validation rows. Infinite if the run diverged or failed.
   double validation_loss = HUGE_VAL, test_loss = HUGE_VAL;
   double test_accuracy = 0;  ///< Of a classification.
 
