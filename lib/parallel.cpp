@@ -21,12 +21,19 @@ std::atomic<int>& thread_count() {
 
 constinit thread_local int thread_limit = INT_MAX;
 
-// When another process takes a core, every region waits out its time slice. So a thread keeps account of the
-// seconds that its regions gain, and works alone for a while after they have lost.
+// Whether a thread's next region should have company.
 class Account {
  public:
-  [[nodiscard]] bool favours_threads(double now) const { return now >= alone_until_; }
+  // A short region gains less than it costs to wake a thread and hand it the data. Soon after a long one,
+  // though, the data lies with the threads already, and it is working alone that would move it.
+  bool suits_threads(int64_t work) {
+    short_regions_left_ = work >= long_work ? 32 : std::max(short_regions_left_ - 1, 0);
+    return short_regions_left_ > 0;
+  }
 
+  // When another process takes a core, every region waits out its time slice. So the seconds that regions
+  // gain are added up, and the thread works alone for a while after they have lost.
+  [[nodiscard]] bool is_in_credit(double now) const { return now >= alone_until_; }
   void add(double gain, double now) {
     balance_ = std::min(balance_ + gain, 0.02);
     if (balance_ > -0.002) return;
@@ -35,6 +42,9 @@ class Account {
   }
 
  private:
+  static constexpr int64_t long_work = 3 * parallel_work;
+
+  int short_regions_left_ = 0;
   double balance_ = 0.02, alone_until_ = 0;
 };
 
@@ -64,33 +74,45 @@ ThreadLimit::ThreadLimit(int count) : previous_(thread_limit) {
 
 ThreadLimit::~ThreadLimit() { thread_limit = previous_; }
 
-void detail::run_in_parallel(int64_t pieces, const void* body, void (*call)(const void*, int64_t)) {
+void detail::run_in_parallel(int64_t pieces, int64_t work, const void* body,
+                             void (*call)(const void*, int64_t)) {
   const int threads = static_cast<int>(std::min<int64_t>(get_num_threads(), pieces));
-  const double start = threads > 1 ? omp_get_wtime() : 0;
-  if (threads == 1 || !account.favours_threads(start)) {
+  const bool suits = threads > 1 && account.suits_threads(work);
+  const double start = suits ? omp_get_wtime() : 0;
+  if (!suits || !account.is_in_credit(start)) {
     const ThreadLimit alone(1);
     for (int64_t piece = 0; piece < pieces; ++piece) call(body, piece);
     return;
   }
 
-  const pool::Scratch<Share> shares(threads);
-  for (int t = 0; t < threads; ++t) new (&shares[t]) Share{pieces * t / threads, pieces * (t + 1) / threads};
+  // A counter that two cores touch costs as much as a short piece, so there is none for one piece each.
+  const bool helps = pieces > threads;
+  const pool::Scratch<Share> scratch(threads);
+  Share* const shares = scratch.data();
+  for (int t = 0; helps && t < threads; ++t)
+    new (&shares[t]) Share{pieces * t / threads, pieces * (t + 1) / threads};
   std::exception_ptr error;
   double time_alone = 0;  // as the caller's own pace suggests
 
 #pragma omp parallel num_threads(threads)
   {
     const int me = omp_get_thread_num();
-    const double begun = me == 0 ? omp_get_wtime() : 0;
+    const double begun = omp_get_wtime();
     int64_t done = 0;
     try {
-      for (int t = 0; t < threads; ++t) {
+      for (int t = 0; helps && t < threads; ++t) {
+        // A piece that changes threads takes its data along, and back the next time: not worth a short wait.
+        const bool is_short = t == 1 && work < 64 * parallel_work && omp_get_wtime() - begun < 60e-6;
+        if (is_short && omp_get_num_threads() == threads) break;
         Share& share = shares[(me + t) % threads];
         for (int64_t piece = 0; (piece = share.next.fetch_add(1, std::memory_order_relaxed)) < share.end;
              ++done) {
           call(body, piece);
         }
       }
+      // OpenMP may grant fewer threads than were asked for.
+      for (int64_t piece = me; !helps && piece < pieces; piece += omp_get_num_threads(), ++done)
+        call(body, piece);
     } catch (...) {
 #pragma omp critical(gradus_error)
       error = std::current_exception();

@@ -13,7 +13,7 @@ namespace gradus {
 inline constexpr int64_t parallel_work = 65536;
 
 namespace detail {
-void run_in_parallel(int64_t pieces, const void* body, void (*call)(const void*, int64_t));
+void run_in_parallel(int64_t pieces, int64_t work, const void* body, void (*call)(const void*, int64_t));
 }
 
 /// Calls `body(piece)` for each piece; `work` is that of all of them. Each thread starts on its own
@@ -23,11 +23,16 @@ void run_in_parallel(int64_t pieces, const void* body, void (*call)(const void*,
 template <class Body>
 void parallel_for(int64_t pieces, int64_t work, const Body& body) {
   if (pieces > 1 && work >= parallel_work) {
-    detail::run_in_parallel(pieces, &body,
+    detail::run_in_parallel(pieces, work, &body,
                             [](const void* f, int64_t piece) { (*static_cast<const Body*>(f))(piece); });
   } else {
     for (int64_t piece = 0; piece < pieces; ++piece) body(piece);
   }
+}
+
+/// How many threads that much work can keep busy, for pieces whose sizes change no result.
+inline int64_t threads_for(int64_t work) {
+  return work < parallel_work ? 1 : std::min<int64_t>(get_num_threads(), work * 2 / parallel_work);
 }
 
 /// [0, count) cut into nearly equal ranges that depend on the arguments alone.

@@ -41,6 +41,7 @@ std::vector<Tensor> run_large_ops() {
       rand({300'000}),
       sort(x).values,
       linear(x, w),
+      linear(embedding(randint(133, {700}), w), w.slice(0, 0, 40)),
       matmul(x.transpose(0, 1), x),
       matmul(square_matrix, square_matrix),
       cross_entropy(x, labels),
@@ -96,6 +97,22 @@ TEST_F(Parallel, ALimitIsScopedAndPerThread) {
   EXPECT_EQ(get_num_threads(), 3);
   EXPECT_FAILS(set_num_threads(0), "set_num_threads");
   EXPECT_FAILS(ThreadLimit(0), "ThreadLimit");
+}
+
+TEST_F(Parallel, ShortRegionsAloneStayOnTheCallingThread) {
+  set_num_threads(2);
+  std::thread([] {  // whose account of regions starts afresh
+    const auto is_shared = [](int64_t work) {
+      std::atomic<bool> shared = false;
+      parallel_for(2, work, [&](int64_t) { shared = omp_in_parallel() != 0; });
+      return shared.load();
+    };
+    EXPECT_FALSE(is_shared(parallel_work));
+    EXPECT_TRUE(is_shared(100 * parallel_work));
+    for (int i = 0; i < 100; ++i) is_shared(parallel_work);
+    EXPECT_FALSE(is_shared(parallel_work));
+  })
+      .join();
 }
 
 TEST_F(Parallel, EveryPieceRunsOnceAndAnErrorReachesTheCaller) {
