@@ -27,16 +27,6 @@ Tensor empty_real(const char* op, const Shape& shape, DType dtype) {
 
 }  // namespace
 
-[[gnu::flatten]] Tensor empty(const Shape& shape, DType dtype) {
-  void* block = pool::allocate(sizeof(TensorImpl));
-  try {
-    return Tensor(Ref(new (block) TensorImpl(shape, dtype)));
-  } catch (...) {
-    pool::release(block, sizeof(TensorImpl));
-    throw;
-  }
-}
-
 Tensor full(const Shape& shape, Scalar value, std::optional<DType> dtype) {
   Tensor result = empty(shape, dtype.value_or(value.dtype()));
   kernel::fill(result.array(), value);
@@ -68,8 +58,9 @@ Tensor arange(Scalar start, Scalar stop, Scalar step, std::optional<DType> dtype
   }
   const __int128_t from = start.as<int64_t>(), by = step.as<int64_t>();  // wide enough for any difference
   const auto count = static_cast<int64_t>((stop.as<int64_t>() - from + by - (by > 0 ? 1 : -1)) / by);
-  return generate({count}, dtype.value_or(DType::i64),
-                  [=](int64_t i) { return static_cast<int64_t>(from + by * i); });
+  Tensor ramp = empty({count}, dtype.value_or(DType::i64));
+  kernel::fill_whole_ramp(ramp.array(), start.as<int64_t>(), step.as<int64_t>());
+  return ramp;
 }
 
 Tensor rand(const Shape& shape, Generator& generator, DType dtype) {

@@ -9,7 +9,15 @@
 namespace gradus {
 
 /// Uninitialized.
-Tensor empty(const Shape& shape, DType dtype = DType::f32);
+inline Tensor empty(const Shape& shape, DType dtype = DType::f32) {
+  void* block = pool::allocate(sizeof(TensorImpl));
+  try {
+    return Tensor(Ref(new (block) TensorImpl(shape, dtype)));
+  } catch (...) {
+    pool::release(block, sizeof(TensorImpl));
+    throw;
+  }
+}
 Tensor zeros(const Shape& shape, DType dtype = DType::f32);
 Tensor ones(const Shape& shape, DType dtype = DType::f32);
 /// With no `dtype`: f32 for a real value, i64 for a whole one.
@@ -95,8 +103,7 @@ Tensor tensor(const std::vector<T>& values, std::optional<DType> dtype = {}) {
   return result;
 }
 
-/// A view of the caller's own memory, which must outlive it and every graph that uses it. Strides are in
-/// elements.
+/// A view of the caller's memory, which must outlive it and any graph that uses it. Strides count elements.
 template <Element T>
 Tensor from_blob(T* data, const Shape& shape, const std::optional<Strides>& strides = {}) {
   return detail::from_blob(data, dtype_of<T>, shape, strides);

@@ -17,15 +17,22 @@ struct alignas(pool::alignment) Storage : Counted {
   std::shared_ptr<const void> owner;  ///< Keeps borrowed elements alive, if set.
 
   static Storage* create(std::size_t bytes) {
-    auto* storage = new (pool::allocate(sizeof(Storage) + bytes)) Storage;
+    void* block = bytes <= few_bytes ? pool::allocate(sizeof(Storage) + few_bytes)
+                                     : pool::allocate(sizeof(Storage) + bytes);
+    auto* storage = new (block) Storage;
     storage->bytes = bytes;
     return storage;
   }
   static void destroy(Storage* storage) noexcept {
-    const std::size_t block = sizeof(Storage) + storage->bytes;
+    const std::size_t bytes = storage->bytes;
     storage->~Storage();
-    pool::release(storage, block);
+    if (bytes <= few_bytes) return pool::release(storage, sizeof(Storage) + few_bytes);
+    pool::release(storage, sizeof(Storage) + bytes);
   }
+
+ private:
+  // Tiny arrays share one size of block, so the processor needn't wait for their sizes to be multiplied out.
+  static constexpr std::size_t few_bytes = 128;
 };
 
 /// A strided n-dimensional view of a Storage. Copies share their elements, and `const` guards the view, not
@@ -34,15 +41,20 @@ class Array {
  public:
   Array() = default;
   /// Uninitialized and contiguous.
-  Array(const Shape& shape, DType dtype) : shape_(shape), strides_(shape), dtype_(dtype) {
-    int64_t extent = 1;
-    bool is_plain = true;
+  Array(const Shape& shape, DType dtype) : numel_(1), dtype_(dtype) {
+    shape_.resize(shape.size());
+    strides_.resize(shape.size());
     for (int64_t dim = shape.size() - 1; dim >= 0; --dim) {
-      strides_[dim] = extent;
-      if (shape[dim] <= 0 || __builtin_mul_overflow(extent, shape[dim], &extent)) [[unlikely]]
-        is_plain = false;
+      const int64_t size = shape_[dim] = shape[dim];  // a vector load would stall on sizes just written
+      strides_[dim] = numel_;
+      if (size <= 0 || __builtin_mul_overflow(numel_, size, &numel_) || numel_ > Shape::max_elements)
+          [[unlikely]] {
+        numel_ = shape.numel();  // which is 0, or an Error
+        shape_ = shape;
+        strides_ = contiguous_strides(shape);
+        break;
+      }
     }
-    numel_ = is_plain && extent <= Shape::max_elements ? extent : shape.numel();  // which is 0, or an Error
     storage_ = Ref(Storage::create(numel_ * size_of(dtype)));
     data_ = storage_.get() + 1;
   }

@@ -14,7 +14,7 @@ namespace {
 
 // F takes one vector or two, and perhaps the Constants.
 template <class T, class F>
-void vector_row(int64_t count, void* out, const void* const* in, Constants k) {
+HWY_FLATTEN void vector_row(int64_t count, void* out, const void* const* in, Constants k) {
   using V = Vec<T>;
   const T* x = static_cast<const T*>(in[0]);
   const T* y = static_cast<const T*>(in[1]);
@@ -90,7 +90,9 @@ CostedKernel whole_formula(Formula formula) {
     case minimum: return numbers<T>(1, [](Plain<T> x, Plain<T> y) { return std::min(x, y); });
     case maximum: return numbers<T>(1, [](Plain<T> x, Plain<T> y) { return std::max(x, y); });
     case power: return numbers<T>(20, [](T x, T y) { return static_cast<T>(whole_power(x, y)); });
-    case negate: return numbers<T>(1, [](T x) { return static_cast<T>(-Bits(x)); });
+    case negate:  // of a boolean, its opposite
+      return numbers<T>(1,
+                        [](Plain<T> x) { return static_cast<T>(std::same_as<T, bool> ? x == 0 : -Bits(x)); });
     case abs: return numbers<T>(1, [](T x) { return static_cast<T>(x > T{} ? Bits(x) : -Bits(x)); });
     default: return numbers<T>(1, [](T x) { return static_cast<T>(x > T{} ? 1 : x == T{} ? 0 : -1); });
   }
@@ -107,6 +109,8 @@ CostedKernel real_formula(Formula formula) {
     case F::multiply:   return vectors<T>(1, [](V x, V y) { return x * y; });
     case F::divide:     return vectors<T>(1, [](V x, V y) { return x / y; });
     case F::add_scaled: return vectors<T>(1, [](V x, V y, Constants k) { return fma(k.a, y, x); });
+    case F::cube:       return vectors<T>(1, [](V x) { return x * x * x; });
+    case F::reciprocal: return vectors<T>(1, [](V x) { return 1 / x; });
     case F::minimum:    return vectors<T>(1, [](V x, V y) { return minimum(x, y); });
     case F::maximum:    return vectors<T>(1, [](V x, V y) { return maximum(x, y); });
     case F::clamp:      return vectors<T>(1, [](V x, Constants k) { return minimum(maximum(x, k.a), k.b); });
@@ -131,7 +135,7 @@ CostedKernel real_formula(Formula formula) {
     case F::relu:       return vectors<T>(1, [](V x) { return at_least(x, 0); });
     case F::leaky_relu: return vectors<T>(1, [](V x, Constants k) { return select(x > 0, x, x * k.a); });
     case F::elu:        return vectors<T>(3, [](V x, Constants k) { return select(x > 0, x, k.a * expm1(x)); });
-    case F::gelu:       return vectors<T>(3, [](V x) { return x * normal(x).cumulative; });
+    case F::gelu:       return vectors<T>(3, [](V x) { return x * normal_cumulative(x); });
     case F::silu:       return vectors<T>(2, [](V x) { return x * sigmoid(x); });
     case F::softplus:   return vectors<T>(6, [](V x, Constants k) {
       const V z = x * k.a;
@@ -141,6 +145,7 @@ CostedKernel real_formula(Formula formula) {
       const V error = x - y, slope = at_most(at_least(error, -k.a), k.a);
       return fma(-0.5, slope, error) * slope;
     });
+    case F::squared_difference:  return vectors<T>(1, [](V x, V y) { return (x - y) * (x - y); });
     case F::tanh_gradient:       return vectors<T>(1, [](V g, V y) { return g * fma(-y, y, 1); });
     case F::sigmoid_gradient:    return vectors<T>(1, [](V g, V y) { return g * (1 - y) * y; });
     case F::relu_gradient:       return vectors<T>(1, [](V g, V y) { return select(y <= 0, 0, g); });
@@ -175,6 +180,7 @@ CostedKernel formula_for(Formula formula) {
     case Formula::not_equal: return numbers<T>(1, [](Plain<T> x, Plain<T> y) { return x != y; });
     case Formula::less: return numbers<T>(1, [](Plain<T> x, Plain<T> y) { return x < y; });
     case Formula::less_equal: return numbers<T>(1, [](Plain<T> x, Plain<T> y) { return x <= y; });
+    case Formula::is_finite: return numbers<T>(1, [](Plain<T> x) { return std::isfinite(x); });
     case Formula::where: return {where_row<Plain<T>>, 1};
     default:
       if constexpr (std::floating_point<T>) {

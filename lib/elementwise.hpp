@@ -20,11 +20,15 @@ enum class Formula : std::uint8_t {
   not_equal,
   less,
   less_equal,
+  is_finite,
   where,  // (condition, x, y)
   // For reals.
   divide,
   add_scaled,  // x + a y
-  clamp,       // to [a, b]
+  squared_difference,
+  cube,
+  reciprocal,
+  clamp,  // to [a, b]
   floor,
   ceil,
   round,

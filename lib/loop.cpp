@@ -10,16 +10,22 @@ namespace gradus::kernel {
 namespace {
 
 constexpr int max_operands = max_inputs + 1;  // the output comes first
-constexpr int64_t block_elements = 2048;
+constexpr int64_t buffer_bytes = 16384;
+
+int64_t widest_element(const Array& out, Inputs inputs) {
+  int64_t bytes = size_of(out.dtype());
+  for (const Array* input : inputs) bytes = std::max(bytes, size_of(input->dtype()));
+  return bytes;
+}
 
 // The operands' common index space, with at least two dimensions, cut into blocks of its last two.
 class Blocks {
  public:
-  Blocks(const Array& out, Inputs inputs) {
+  Blocks(const Array& out, Inputs inputs, int64_t block_bytes) {
     add_operand(out, out.shape());
     for (const Array* input : inputs) add_operand(*input, out.shape());
     merge_dimensions(out);
-    choose_block();
+    choose_block(block_bytes / widest_element(out, inputs));
   }
 
   [[nodiscard]] int operands() const { return operands_; }
@@ -95,14 +101,13 @@ class Blocks {
     return false;
   }
 
-  void choose_block() {
+  void choose_block(int64_t elements) {
     const int64_t col = shape_.size() - 1, row = col - 1;
     const bool transposes = pair_with_transposed_input();
     steps_ = counts_ = shape_;
     std::fill(steps_.begin(), steps_.end(), 1);
-    steps_[col] = std::min(shape_[col], transposes ? 64 : block_elements);
-    // Long rows are worth a call each; short ones are gathered.
-    if (transposes || shape_[col] < 256) steps_[row] = block_elements / steps_[col];
+    steps_[col] = std::min(shape_[col], transposes ? 64 : elements);
+    steps_[row] = elements / steps_[col];
     for (int64_t dim = 0; dim <= col; ++dim) counts_[dim] = ceil_div(shape_[dim], steps_[dim]);
   }
 
@@ -125,13 +130,13 @@ bool is_one_row(const Matrix<std::byte>& block) {
   return block.has_dense_rows() && (block.rows == 1 || block.row_stride == block.cols);
 }
 
-// Rows with gaps between them are read where they are, if they are long enough to pay for a call each.
-bool is_read_by_rows(const Matrix<std::byte>& block) {
-  return block.cols >= 32 && block.has_dense_rows() && block.row_stride != 0;
+// Rows with gaps between them are read where they are, if they are long enough to pay for a call each. A row
+// that repeats must be longer still, since it may be gathered once for many blocks.
+bool is_read_by_rows(const Matrix<std::byte>& block, DType dtype) {
+  return block.has_dense_rows() && block.cols * size_of(dtype) >= (block.row_stride != 0 ? 256 : 1024);
 }
 
 void map_blocks(RowKernel kernel, const Blocks& blocks, int64_t begin, int64_t end, Constants constants) {
-  constexpr int64_t buffer_bytes = block_elements * sizeof(double);
   const pool::Scratch<std::byte> buffers(max_operands * buffer_bytes);
   Blocks::Block gathered{};  // a broadcast input is gathered only once
   blocks.visit(begin, end, [&](const Blocks::Block& block) {
@@ -140,7 +145,7 @@ void map_blocks(RowKernel kernel, const Blocks& blocks, int64_t begin, int64_t e
     std::array<int64_t, max_operands> row_bytes{};
     bool at_once = true;
     for (int i = 0; i < blocks.operands(); ++i) {
-      const bool in_place = is_one_row(block[i]) || is_read_by_rows(block[i]);
+      const bool in_place = is_one_row(block[i]) || is_read_by_rows(block[i], blocks.dtype(i));
       at_once = at_once && (is_one_row(block[i]) || !in_place);
       data[i] = blocks.repeats_previous(i) ? data[i - 1]
                 : in_place                 ? block[i].data
@@ -169,23 +174,29 @@ bool line_up(const Array& out, const Array& input) {
 
 void map_rows(RowKernel kernel, int cost, const Array& out, Inputs inputs, Constants constants) {
   if (out.numel() == 0) return;
+  const int64_t widest = widest_element(out, inputs);
+  const auto work_of = [widest](int64_t elements, int each) {
+    return elements * each * std::max<int64_t>(widest, 2) / 4;
+  };
   if (std::all_of(inputs.begin(), inputs.end(), [&](const Array* input) { return line_up(out, *input); })) {
-    parallel_ranges(out.numel(), cost, [&](int64_t begin, int64_t end) {
+    constexpr int64_t grain = 64;
+    parallel_ranges(ceil_div(out.numel(), grain), work_of(grain, cost), [&](int64_t begin, int64_t end) {
+      const int64_t first = begin * grain, count = std::min(end * grain, out.numel()) - first;
       std::array<const void*, max_inputs> in{};
-      for (int i = 0; const Array* input : inputs) in[i++] = input->data() + begin * size_of(input->dtype());
-      kernel(end - begin, out.data() + begin * size_of(out.dtype()), in.data(), constants);
+      for (int i = 0; const Array* input : inputs) in[i++] = input->data() + first * size_of(input->dtype());
+      kernel(count, out.data() + first * size_of(out.dtype()), in.data(), constants);
     });
     return;
   }
-  const Blocks blocks(out, inputs);
-  parallel_ranges(blocks.count(), (cost + 1) * out.numel() / blocks.count(),
+  const Blocks blocks(out, inputs, buffer_bytes);
+  parallel_ranges(blocks.count(), work_of(out.numel() / blocks.count(), cost),
                   [&](int64_t begin, int64_t end) { map_blocks(kernel, blocks, begin, end, constants); });
 }
 
 void copy(const Array& to, const Array& from) {
   if (to.numel() == 0) return;
   if (to.dtype() == from.dtype() && !line_up(to, from)) {
-    const Blocks blocks(to, {&from});
+    const Blocks blocks(to, {&from}, 4 * buffer_bytes);
     parallel_ranges(blocks.count(), 2 * to.numel() / blocks.count(), [&](int64_t begin, int64_t end) {
       blocks.visit(begin, end,
                    [&](const Blocks::Block& block) { copy_block(to.dtype(), block[0], block[1]); });

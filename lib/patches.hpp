@@ -51,8 +51,7 @@ class Patches {
     return {image, images, row, rows, images * rows * across_.outputs};
   }
 
-  /// The offset of each pixel of the largest chunk, in an array with these strides; a smaller chunk's come
-  /// first.
+  /// The offsets of the largest chunk's pixels, given an array's strides. A smaller chunk's come first.
   [[nodiscard]] pool::Vector<int64_t> offsets(int64_t image_stride, int64_t row_stride,
                                               int64_t col_stride) const {
     pool::Vector<int64_t> result(most_pixels());

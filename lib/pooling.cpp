@@ -1,6 +1,9 @@
 #include <gradus/lib/pooling.hpp>
 
+#include <gradus/lib/matrix.hpp>
 #include <gradus/lib/parallel.hpp>
+
+#include <cmath>
 
 #include <gradus/lib/simd/target.hpp>
 #define HWY_TARGET_INCLUDE <gradus/lib/pooling.cpp>
@@ -30,8 +33,7 @@ struct PoolWindow {
   }
 };
 
-// Calls body(at, window, the output pixel's offset) for the output rows [begin, end), counted through the
-// batch.
+// Calls body(at, window, the output pixel's offset) for the batch's output rows [begin, end).
 template <class T, class Body>
 HWY_INLINE void for_windows(const Pooling& pooling, const Array& x, int64_t begin, int64_t end,
                             const Body& body) {
@@ -69,6 +71,18 @@ void max_pool_rows(const Pooling& pooling, T* y, T* choices, const Array& x, int
   });
 }
 
+// The maximum of a whole window at every place in each row of `x`, with vectors along the row.
+template <class T>
+void sliding_max(const Matrix<T> y, const Matrix<T> x, int64_t size, int64_t spacing) {
+  for (int64_t row = 0; row < y.rows; ++row) {
+    for_lanes<T>(y.cols, [=, to = y.at(row), from = x.at(row)](auto at) {
+      Vec<T> best = at.load(from);
+      for (int64_t tap = 1; tap < size; ++tap) best = maximum(best, at.load(from + tap * spacing));
+      at.store(to, best);
+    });
+  }
+}
+
 template <class T>
 void linear_pool_rows(const Pooling& pooling, T* y, T* choices, const Array& x, int64_t begin, int64_t end) {
   for_windows<T>(pooling, x, begin, end, [=](auto at, const PoolWindow<T>& window, int64_t out) {
@@ -102,6 +116,7 @@ void unpool_rows(const Pooling& pooling, T* y, T* choices, const Array& x, int64
 }
 
 GRADUS_EXPORT_REAL(max_pool_rows)
+GRADUS_EXPORT_REAL(sliding_max)
 GRADUS_EXPORT_REAL(linear_pool_rows)
 GRADUS_EXPORT_REAL(unpool_rows)
 
@@ -112,6 +127,7 @@ HWY_AFTER_NAMESPACE();
 namespace gradus::kernel {
 
 HWY_EXPORT(max_pool_rows_versions);
+HWY_EXPORT(sliding_max_versions);
 HWY_EXPORT(linear_pool_rows_versions);
 HWY_EXPORT(unpool_rows_versions);
 
@@ -126,7 +142,53 @@ void pool_in_parallel(const Array& y, const Array& x, const Rows& rows) {
   });
 }
 
+// `y` and `x` have a row for each of a few channels. The spans [begin, end) are those that meet no padding.
+template <class T>
+void max_pool_channels(const PoolAxis& axis, int64_t begin, int64_t end, const Matrix<T>& y,
+                       const Matrix<T>& x) {
+  constexpr int64_t stretch = 1024 / sizeof(T),
+                    pitch = stretch + 16;  // of the input, so that what is made of it stays in cache
+  const int64_t places = ceil_div(stretch, axis.stride);
+  const pool::Scratch<T> space(2 * y.rows * pitch);
+  for (int64_t first = begin; first < end; first += places) {
+    const int64_t count = std::min(places, end - first), start = axis.spans[first].first;
+    const Matrix<T> slid{space.data(), y.rows, (count - 1) * axis.stride + 1, pitch};
+    const Matrix<T> picked{space.data() + (axis.stride > 1 ? y.rows * pitch : 0), y.rows, count, pitch};
+    GRADUS_DISPATCH_REAL(sliding_max, T)(slid, x.col_range(start, x.cols - start), axis.size, axis.spacing);
+    if (axis.stride > 1) copy_matrix(picked, {slid.data, y.rows, count, pitch, axis.stride});
+    copy_matrix(y.col_range(first, count), picked);
+  }
+  const auto at_edge = [&](int64_t place) {
+    for (int64_t row = 0; row < y.rows; ++row) {
+      T& best = *y.at(row, place) = -std::numeric_limits<T>::infinity();
+      for (int64_t tap = 0; tap < axis.spans[place].count; ++tap) {
+        const T value = *x.at(row, axis.spans[place].first + tap * axis.spacing);
+        if (value > best || std::isnan(value)) best = value;
+      }
+    }
+  };
+  for (int64_t place = 0; place < begin; ++place) at_edge(place);
+  for (int64_t place = end; place < y.cols; ++place) at_edge(place);
+}
+
 }  // namespace
+
+void max_pool_signals(const PoolAxis& axis, const Array& y, const Array& x) {
+  const auto is_whole = [&](const PoolSpan& span) { return span.count == axis.size; };
+  const auto first_whole = std::ranges::find_if(axis.spans, is_whole);
+  const int64_t begin = first_whole - axis.spans.begin(),
+                end = begin + std::ranges::count_if(axis.spans, is_whole);
+  constexpr int64_t group = 16;
+  const int64_t channels = x.shape()[1], groups = ceil_div(channels, group);
+  with_real_type(x.dtype(), [&]<class T>(T) {
+    parallel_for(x.shape()[0] * groups, 2 * (x.numel() + y.numel()), [&](int64_t piece) {
+      const int64_t sample = piece / groups, channel = piece % groups * group,
+                    rows = std::min(group, channels - channel);
+      max_pool_channels(axis, begin, end, matrix<T>(y, sample * y.strides()[0]).t().row_range(channel, rows),
+                        matrix<T>(x, sample * x.strides()[0]).row_range(channel, rows));
+    });
+  });
+}
 
 void max_pool(const Pooling& pooling, const Array& y, const Array& choices, const Array& x) {
   pool_in_parallel(y, x, [&]<class T>(T, int64_t begin, int64_t end) {

@@ -143,18 +143,20 @@ Fold joining(Fold fold) { return fold == Fold::sum_of_squares ? Fold::sum : fold
 // A contiguous array seen as [outer, length, inner], to be folded along the middle.
 struct Extents {
   int64_t outer = 1, length = 1, inner = 1;
+
+  // A long fold is cut into chunks whose results are folded in turn, which keeps sums accurate and gives the
+  // threads pieces that the shape alone fixes.
+  [[nodiscard]] int64_t chunk() const { return inner == 1 ? 8192 : 128; }
+  [[nodiscard]] int64_t chunks() const { return ceil_div(length, chunk()); }
 };
 
-// A long fold is cut into chunks whose results are folded in turn, which keeps sums accurate and gives the
-// threads pieces that the shape alone fixes.
+// `results` is [outer, chunks, inner].
 template <class T>
-void fold_middle(Fold fold, T* out, T* in, Extents e) {
-  const int64_t chunk = e.inner == 1 ? 8192 : 128, chunks = ceil_div(e.length, chunk);
-  const pool::Scratch<T> partial(chunks > 1 ? e.outer * chunks * e.inner : 0);
-  T* results = chunks > 1 ? partial.data() : out;
+void fold_chunks(Fold fold, T* results, T* in, Extents e) {
+  const int64_t chunk = e.chunk(), chunks = e.chunks();
   if (e.inner == 1 && chunks == 1) {
     parallel_ranges(e.outer, e.length + 16, [&](int64_t begin, int64_t end) {
-      fold_columns<T>(fold, out + begin, Matrix<T>{in + begin * e.length, end - begin, e.length}.t());
+      fold_columns<T>(fold, results + begin, Matrix<T>{in + begin * e.length, end - begin, e.length}.t());
     });
     return;
   }
@@ -168,7 +170,14 @@ void fold_middle(Fold fold, T* out, T* in, Extents e) {
                        std::min(chunk, e.length - row), std::min(strip, e.inner - col), e.inner});
     }
   });
-  if (chunks > 1) fold_middle(joining(fold), out, results, {e.outer, chunks, e.inner});
+}
+
+template <class T>
+void fold_middle(Fold fold, T* out, T* in, Extents e) {
+  if (e.chunks() == 1) return fold_chunks(fold, out, in, e);
+  const pool::Scratch<T> partial(e.outer * e.chunks() * e.inner);
+  fold_chunks(fold, partial.data(), in, e);
+  fold_middle(joining(fold), out, partial.data(), {e.outer, e.chunks(), e.inner});
 }
 
 // Folds the innermost run of folded dimensions, and then what is left.
@@ -198,6 +207,26 @@ int64_t skip_blocks_without(T value, const T* line, int64_t length) {
     if (found > 0) break;
   }
   return first;
+}
+
+// Finds each chunk's extreme with vectors, then the first chunk with the best, then its place there.
+template <class T>
+void find_extremes(Fold fold, int64_t* indices, T* in, Extents e) {
+  const int64_t chunk = e.chunk(), chunks = e.chunks();
+  const pool::Scratch<T> extremes(e.outer * chunks * e.inner);
+  fold_chunks(fold, extremes.data(), in, e);
+  if (chunks > 1) find_extremes(fold, indices, extremes.data(), {e.outer, chunks, e.inner});
+  parallel_ranges(e.outer * e.inner, 4 * std::min(chunk, e.length), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t outer = i / e.inner, inner = i % e.inner, best = chunks > 1 ? indices[i] : 0;
+      const T extreme = extremes[(outer * chunks + best) * e.inner + inner];
+      const T* line = in + outer * e.length * e.inner + inner;
+      int64_t at = best * chunk;
+      if (e.inner == 1) at += skip_blocks_without(extreme, line + at, e.length - at);
+      while (line[at * e.inner] != extreme && !std::isnan(line[at * e.inner])) ++at;
+      indices[i] = at;
+    }
+  });
 }
 
 // Folds each distinct element once.
@@ -232,21 +261,12 @@ void reduce(Fold fold, const Array& out, const Array& in, const Shape& kept) {
 }
 
 void arg_reduce(Fold fold, const Array& indices, const Array& in, int64_t dim) {
-  // Find the extreme with vectors, and then its first place.
-  const Array source = in.contiguous(), extremes(in.shape().with(dim, 1), in.dtype());
-  reduce(fold, extremes, source, extremes.shape());
-  const int64_t length = in.shape()[dim], inner = in.shape().sub(dim + 1, in.rank()).numel();
-  with_type(in.dtype(), [&]<class T>(T) {
-    parallel_ranges(indices.numel(), 4 * length, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        const T* line = source.data<T>() + i / inner * length * inner + i % inner;
-        const T extreme = extremes.data<T>()[i];
-        int64_t at = inner == 1 ? skip_blocks_without(extreme, line, length) : 0;
-        while (line[at * inner] != extreme && !std::isnan(line[at * inner])) ++at;
-        indices.data<int64_t>()[i] = at;
-      }
-    });
-  });
+  if (indices.numel() == 0) return;
+  const Array source = in.contiguous();
+  const Extents e{in.shape().sub(0, dim).numel(), in.shape()[dim],
+                  in.shape().sub(dim + 1, in.rank()).numel()};
+  with_type(in.dtype(),
+            [&]<class T>(T) { find_extremes(fold, indices.data<int64_t>(), source.data<Plain<T>>(), e); });
 }
 
 }  // namespace gradus::kernel

@@ -11,8 +11,7 @@ enum class Fold : std::uint8_t { sum, max, min, sum_of_squares };
 /// fixes; NaN wins a max or a min.
 void reduce(Fold fold, const Array& out, const Array& in, const Shape& kept);
 
-/// out[j] = the fold of column j, on the calling thread. `in` is real, not empty, and has dense rows or
-/// columns.
+/// out[j] = the fold of column j, on one thread. `in` is real and not empty, with dense rows or columns.
 template <class T>
 void fold_columns(Fold fold, T* out, const Matrix<T>& in);
 

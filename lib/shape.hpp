@@ -48,6 +48,8 @@ class Shape {
     if (size_ == max_rank) fail("a tensor has at most ", max_rank, " dimensions");
     values_[size_++] = value;
   }
+  /// To at most max_rank. New entries are for the caller to set.
+  void resize(int64_t size) { size_ = size; }
   /// Copies with one entry more, one less, or one changed.
   [[nodiscard]] Shape inserted(int64_t at, int64_t value) const;
   [[nodiscard]] Shape erased(int64_t at) const;

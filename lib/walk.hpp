@@ -7,8 +7,7 @@
 namespace gradus::kernel {
 
 /// Steps through N strided arrays of one shape together, in row-major order, a row at a time. Neighbouring
-/// dimensions that all the arrays allow are merged, so rows are as long as they can be. A stride may be
-/// negative.
+/// dimensions that all the arrays allow are merged, so rows are as long as they can be.
 template <std::size_t N>
 class Walk {
  public:

@@ -58,10 +58,10 @@ Tensor power_of_real(const Tensor& x, double exponent) {
     if (exponent == 0) return ones_like(x);
     if (exponent == 1) return x.clone();
     if (exponent == 2) return x * x;
-    if (exponent == 3) return x * x * x;
+    if (exponent == 3) return compute("pow", Formula::cube, x.dtype(), {&x.array()});
     if (exponent == 0.5) return sqrt(x);
     if (exponent == -0.5) return rsqrt(x);
-    if (exponent == -1) return 1 / x;
+    if (exponent == -1) return compute("pow", Formula::reciprocal, x.dtype(), {&x.array()});
     if (exponent == -2) return 1 / (x * x);
     return Pair("pow", x, exponent).apply(Formula::power);
   }();
@@ -163,7 +163,9 @@ Tensor operator>=(const Operand& a, const Operand& b) {
   return Pair(">=", b, a).compare(Formula::less_equal);
 }
 Tensor isnan(const Tensor& x) { return Pair("isnan", x, x).compare(Formula::not_equal); }
-Tensor isfinite(const Tensor& x) { return abs(promote_to_real(x.detach())) < infinity; }
+Tensor isfinite(const Tensor& x) {
+  return compute("isfinite", Formula::is_finite, DType::boolean, {&x.array()});
+}
 
 Tensor operator&(const Tensor& a, const Tensor& b) {
   return Pair("&", boolean("&", a), boolean("&", b)).apply(Formula::minimum);
@@ -171,7 +173,9 @@ Tensor operator&(const Tensor& a, const Tensor& b) {
 Tensor operator|(const Tensor& a, const Tensor& b) {
   return Pair("|", boolean("|", a), boolean("|", b)).apply(Formula::maximum);
 }
-Tensor operator~(const Tensor& x) { return boolean("~", x) == false; }
+Tensor operator~(const Tensor& x) {
+  return compute("~", Formula::negate, DType::boolean, {&boolean("~", x).array()});
+}
 
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
   const Pair p("where", a, b);

@@ -1,18 +1,11 @@
 #include <gradus/autograd/ops/activations.hpp>
-#include <gradus/autograd/ops/arithmetic.hpp>
-#include <gradus/autograd/ops/loss.hpp>
+#include <gradus/autograd/ops/loss_terms.hpp>
 #include <gradus/autograd/ops/math.hpp>
-#include <gradus/autograd/ops/reductions.hpp>
-#include <gradus/autograd/ops/support.hpp>
 
 namespace gradus {
 namespace {
 
 using namespace ops;
-
-Tensor reduce_terms(const Tensor& terms, Reduction reduction) {
-  return reduction == Reduction::none ? terms : reduction == Reduction::sum ? sum(terms) : mean(terms);
-}
 
 void check_pointwise(const char* op, const Tensor& input, const Tensor& target) {
   check_loss_shapes(op, input, target);
@@ -33,9 +26,7 @@ Tensor huber_loss(const Tensor& input, const Tensor& target, HuberLossOptions op
   const Tensor terms =
       compute("huber_loss", Formula::huber, input.dtype(), {&input.array(), &target.array()}, {delta});
   const auto backward = [delta](const Context& c) {
-    const Tensor slope = c.grad() * clamp(c.saved(0) - c.saved(1), -delta, delta);
-    if (c.needs(1)) c.send(1, -slope);
-    c.send(0, slope);
+    send_opposites(c, c.grad() * clamp(c.saved(0) - c.saved(1), -delta, delta));
   };
   return reduce_terms(record("huber_loss", terms, {input, target}, save(input, target), backward),
                       options.reduction);

@@ -50,7 +50,7 @@ Pooling sliding(const char* op, kernel::Window window, const Tensor& x, Size2 im
   const Size2 places = window_places(op, window, x.shape(), image, ceil_mode);
   const auto along = [&](int64_t Size2::* axis) {
     const int64_t size = window.size.*axis, padding = window.padding.*axis, spacing = window.dilation.*axis;
-    kernel::PoolAxis result{pool::Vector<kernel::PoolSpan>(places.*axis), spacing};
+    kernel::PoolAxis result{pool::Vector<kernel::PoolSpan>(places.*axis), spacing, size, window.stride.*axis};
     for (int64_t start = -padding; kernel::PoolSpan & span : result.spans) {
       const int64_t skipped = ceil_div(std::max<int64_t>(-start, 0), spacing);
       const int64_t count =
@@ -74,7 +74,12 @@ Tensor max_pool(const char* op, int spatial_dims, const Tensor& x, Size2 size,
       fail(op, ": a window holds at most 2^24 elements, got ", size);  // exact as f32
     const Tensor y = empty_pooled(pooling, image);
     const Tensor choices = autograd::is_recorded({image}) ? empty_pooled(pooling, image) : Tensor();
-    kernel::max_pool(pooling, channels_last(y), kernel_view(choices), channels_last(image));
+    if (spatial_dims == 1 && !choices.defined() && size.w <= 8 && image.size(3) >= 64 &&
+        image.strides()[3] == 1) {
+      kernel::max_pool_signals(pooling.across, channels_last(y), image.array().select(2, 0));
+    } else {
+      kernel::max_pool(pooling, channels_last(y), kernel_view(choices), channels_last(image));
+    }
     return record_pooling(op, std::move(pooling), y, image, choices);
   });
 }

@@ -1,6 +1,7 @@
 #include <gradus/autograd/ops/rearranging.hpp>
 #include <gradus/autograd/ops/reductions.hpp>
 #include <gradus/autograd/ops/support.hpp>
+#include <gradus/lib/parallel.hpp>
 #include <gradus/lib/rearranging.hpp>
 
 #include <algorithm>
@@ -40,17 +41,44 @@ struct Margins {
   }
 };
 
+void fill_margins(const Array& padded, const Margins& margins, Scalar value) {
+  for (int64_t dim = padded.rank() - 1; dim >= 0; --dim) {
+    margins.for_both_ends(padded, dim, [&](const Array& margin, const Array& source) {
+      if (margins.mode == PadMode::constant) return kernel::fill(margin, value);
+      kernel::copy(margin, margins.mode == PadMode::reflect ? kernel::mirrored(source, dim) : source);
+    });
+  }
+}
+
+// A few planes at a time, so that their margins are written while they are in cache.
+void pad_into(const Array& padded, const Array& x, const Margins& margins, Scalar value) {
+  const auto is_kept = [&](int64_t dim) {
+    return dim + 1 < x.rank() && padded.shape()[dim] == x.shape()[dim];
+  };
+  if (is_kept(0) && is_kept(1) && x.is_contiguous()) {
+    const auto merged = [](const Array& a) {
+      return a.reshape(a.shape().erased(0).with(0, a.shape().sub(0, 2).numel()));
+    };
+    return pad_into(merged(padded), merged(x),
+                    {margins.before.erased(0), margins.after.erased(0), margins.mode}, value);
+  }
+  const auto pad_part = [&](const Array& part, const Array& inside) {
+    kernel::copy(margins.interior_up_to(part, x.rank()), inside);
+    fill_margins(part, margins, value);
+  };
+  if (!is_kept(0) || x.shape()[0] < 4 * get_num_threads()) return pad_part(padded, x);
+  const int64_t parts = std::max<int64_t>(get_num_threads(), padded.numel() / 65536);
+  Ranges(x.shape()[0], 2 * padded.numel() / x.shape()[0], parts)
+      .run([&](int64_t, int64_t begin, int64_t end) {
+        pad_part(padded.narrow(0, begin, end - begin), x.narrow(0, begin, end - begin));
+      });
+}
+
 Tensor with_margins(const Array& x, const Margins& margins, Scalar value) {
   Shape shape = x.shape();
   for (int64_t dim = 0; dim < x.rank(); ++dim) shape[dim] += margins.before[dim] + margins.after[dim];
   Tensor y = empty(shape, x.dtype());
-  kernel::copy(margins.interior_up_to(y.array(), x.rank()), x);
-  for (int64_t dim = x.rank() - 1; dim >= 0; --dim) {
-    margins.for_both_ends(y.array(), dim, [&](const Array& margin, const Array& source) {
-      if (margins.mode == PadMode::constant) return kernel::fill(margin, value);
-      kernel::copy(margin, margins.mode == PadMode::reflect ? flip(Tensor(source), dim).array() : source);
-    });
-  }
+  pad_into(y.array(), x, margins, value);
   return y;
 }
 
@@ -61,8 +89,9 @@ Tensor fold_margins(const Tensor& x, const Margins& margins) {
   const Array folded = x.array().copy(x.dtype());
   for (int64_t dim = 0; dim < x.dim(); ++dim) {
     margins.for_both_ends(folded, dim, [&](const Array& margin, const Array& source) {
-      const Tensor part(margin);
-      Tensor(source) += margins.mode == PadMode::reflect ? flip(part, dim) : sum(part, dim, true);
+      const Array part = margins.mode == PadMode::reflect ? kernel::mirrored(margin, dim)
+                                                          : sum(Tensor(margin), dim, true).array();
+      kernel::apply(Formula::add, source, {&source, &part});
     });
   }
   return record("pad", Tensor(margins.interior_up_to(folded, x.dim())), {x},
@@ -139,7 +168,7 @@ Tensor flip(const Tensor& x, const Dims& dims) {
   }
   if (x.dim() == 0) return x.clone();
   const Tensor y = empty_laid_out_as(x.array(), x.dtype());
-  kernel::flip(y.array(), x.array(), distinct);
+  kernel::copy(y.array(), kernel::mirrored(x.array(), distinct));
   return record("flip", y, {x}, [distinct](const Context& c) { return flip(c.grad(), distinct); });
 }
 

@@ -39,8 +39,21 @@ def fit_tanh(above=5, below=4, limit=9):
     show("tanh denominator", q, 10)
 
 
+def fit_normal_tail(degree=9, limit=6):
+    """log P(X > a) as a polynomial in a, by least squares. An error counts by how much of it reaches GELU."""
+    points = [limit * mp.sin(mp.pi * (i + 0.5) / 800) ** 2 for i in range(400)]
+    weights = [mp.ncdf(-a) * (0.2 + a) for a in points]
+    rows = [[w * a**k for k in range(degree, 0, -1)] for a, w in zip(points, weights)]
+    right = [w * mp.log(2 * mp.ncdf(-a)) for a, w in zip(points, weights)]
+    p = [*mp.qr_solve(mp.matrix(rows), mp.matrix(right))[0], -mp.log(2)]
+    errors = [(mp.exp(mp.polyval(p, a)) / mp.ncdf(-a) - 1, mp.ncdf(-a)) for a in points]
+    absolute, relative = max(abs(e * tail) for e, tail in errors), max(abs(e) for e, _ in errors)
+    show(f"log of the normal tail (error {mp.nstr(absolute, 2)}, relative {mp.nstr(relative, 2)})", p, 10)
+
+
 half = mp.log(2) / 2
 fit("(exp(r) - 1 - r) / r^2", lambda r: mp.hyp1f1(1, 3, r) / 2, [-half, half], (5, 11))
 fit("erf(x) / x in x^2", lambda s: 2 / mp.sqrt(mp.pi) * mp.hyp1f1(0.5, 1.5, -s), [0, 1], (7, 13))
 fit("erfc(z) exp(z^2) / t in 2t - 1, t = 3 / (3 + z)", scaled_erfc, [-1, 1], (10, 24))
 fit_tanh()
+fit_normal_tail()

@@ -97,6 +97,15 @@ template <class T> HWY_INLINE T sum_of_lanes(Vec<T> x) { return hn::GetLane(hn::
 /// Of lanes that hold no NaN.
 template <class T> HWY_INLINE T max_of_lanes(Vec<T> x) { return hn::GetLane(hn::MaxOfLanes(Tag<T>(), x.raw)); }
 
+/// Every other lane of `low` and then of `high`.
+#if HWY_TARGET != HWY_SCALAR
+template <class T> HWY_INLINE Vec<T> even_lanes(Vec<T> low, Vec<T> high) { return hn::ConcatEven(Tag<T>(), high.raw, low.raw); }
+template <class T> HWY_INLINE Vec<T> odd_lanes(Vec<T> low, Vec<T> high) { return hn::ConcatOdd(Tag<T>(), high.raw, low.raw); }
+#else
+template <class T> HWY_INLINE Vec<T> even_lanes(Vec<T> low, Vec<T> /*high*/) { return low; }
+template <class T> HWY_INLINE Vec<T> odd_lanes(Vec<T> /*low*/, Vec<T> high) { return high; }
+#endif
+
 template <class T> HWY_INLINE Vec<T> load(const T* from) { return hn::LoadU(Tag<T>(), from); }
 template <class T> HWY_INLINE void store(T* to, AsVec<T> x) { hn::StoreU(x.raw, Tag<T>(), to); }
 // clang-format on

@@ -13,6 +13,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 HWY_BEFORE_NAMESPACE();
 namespace gradus::kernel::HWY_NAMESPACE {
@@ -26,6 +27,15 @@ HWY_INLINE Vec<T> polynomial(Vec<T> x, double first, Rest... rest) {
   Vec<T> sum = first;
   ((sum = fma(sum, x, rest)), ...);
   return sum;
+}
+
+/// The same as two interleaved halves, for a polynomial so long that its steps would queue behind each other.
+template <class T, class... Coefficients>
+HWY_INLINE Vec<T> long_polynomial(Vec<T> x, double first, double second, Coefficients... rest) {
+  const Vec<T> square = x * x;
+  Vec<T> high = first, low = second;
+  ((high = std::exchange(low, fma(high, square, rest))), ...);
+  return fma(high, x, low);
 }
 
 /// A scalar function in each lane, for the rare arguments that have no vector form.
@@ -189,23 +199,24 @@ HWY_INLINE Vec<T> sigmoid(Vec<T> x) {
   return select(x < 0, e, 1) / (e + 1);
 }
 
-/// erfc(z) exp(z^2), for z >= 0.
+/// factor erfc(z) exp(z^2), where z = x / unit is not negative.
 template <class T>
-HWY_INLINE Vec<T> scaled_erfc(Vec<T> z) {
-  const Vec<T> t = 3 / (z + 3), u = fma(2, t, -1);
+HWY_INLINE Vec<T> scaled_erfc(Vec<T> factor, Vec<T> x, double unit) {
+  const Vec<T> t = 3 * unit / (x + 3 * unit), u = fma(2, t, -1);
   if constexpr (is_float<T>) {
-    return t * polynomial(u, 7.194788177e-5, -1.125441949e-4, -9.948215137e-4, -4.606807256e-4,
-                          8.936693251e-3, 0.03986203551, 0.1034897919, 0.1967403957, 0.2944648037,
-                          0.35800235);
+    return (factor * t) * long_polynomial(u, 7.194788177e-5, -1.125441949e-4, -9.948215137e-4,
+                                          -4.606807256e-4, 8.936693251e-3, 0.03986203551, 0.1034897919,
+                                          0.1967403957, 0.2944648037, 0.35800235);
   } else {
-    return t * polynomial(u, -2.81595092810765027e-10, 3.71970796641679471e-12, 2.96261496383898246e-9,
-                          -1.19712037238703176e-9, -1.72227158729948468e-8, 1.66710672809707901e-8,
-                          7.81822333420808767e-8, -1.37253253063125312e-7, -3.33145978702700441e-7,
-                          9.22603741842426881e-7, 1.58313034404404693e-6, -5.82386858410077689e-6,
-                          -1.01327301740402675e-5, 3.58539275000069114e-5, 9.22592827336553149e-5,
-                          -1.82769915082584442e-4, -1.01135400039866081e-3, -4.04138873838259925e-4,
-                          8.94241154149353832e-3, 0.0398425870956595301, 0.10348908730018889,
-                          0.196742785701369495, 0.29446481772329455, 0.358002302362779893);
+    return (factor * t) *
+           long_polynomial(u, -2.81595092810765027e-10, 3.71970796641679471e-12, 2.96261496383898246e-9,
+                           -1.19712037238703176e-9, -1.72227158729948468e-8, 1.66710672809707901e-8,
+                           7.81822333420808767e-8, -1.37253253063125312e-7, -3.33145978702700441e-7,
+                           9.22603741842426881e-7, 1.58313034404404693e-6, -5.82386858410077689e-6,
+                           -1.01327301740402675e-5, 3.58539275000069114e-5, 9.22592827336553149e-5,
+                           -1.82769915082584442e-4, -1.01135400039866081e-3, -4.04138873838259925e-4,
+                           8.94241154149353832e-3, 0.0398425870956595301, 0.10348908730018889,
+                           0.196742785701369495, 0.29446481772329455, 0.358002302362779893);
   }
 }
 
@@ -223,7 +234,7 @@ HWY_INLINE Vec<T> erf(Vec<T> x) {
                    1.20553311116427109e-4, -8.54832698083378991e-4, 5.22397762481801447e-3,
                    -0.0268661706450767932, 0.112837916709548787, -0.376126389031837481, 1.12837916709551257);
   }
-  return select(s < 1, x * slope, copysign(1 - scaled_erfc(abs(x)) * exp_of_negative(-s), x));
+  return select(s < 1, x * slope, copysign(1 - scaled_erfc(exp_of_negative(-s), abs(x), 1), x));
 }
 
 /// The standard normal distribution at a point.
@@ -236,8 +247,19 @@ template <class T>
 HWY_INLINE Normal<T> normal(Vec<T> x) {
   using namespace std::numbers;
   const Vec<T> bell = exp_of_negative(-0.5 * x * x);
-  const Vec<T> tail = 0.5 * bell * scaled_erfc(abs(x) * (1 / sqrt2));
+  const Vec<T> tail = scaled_erfc(0.5 * bell, abs(x), sqrt2);
   return {select(x < 0, tail, 1 - tail), bell * (inv_sqrtpi / sqrt2)};
+}
+
+/// Its `cumulative` alone, which for floats has a cheaper form.
+template <class T>
+HWY_INLINE Vec<T> normal_cumulative(Vec<T> x) {
+  if constexpr (!is_float<T>) return normal(x).cumulative;
+  const Vec<T> log_tail = long_polynomial(abs(x), 2.879029548e-7, -5.654100378e-6, 4.625693777e-5,
+                                          -1.793813524e-4, -2.098196826e-5, 4.836277646e-3, -0.03636296037,
+                                          -0.3183031458, -0.7978851528, -0.6931471806);
+  const Vec<T> tail = select(abs(x) < 6, exp_of_negative(log_tail), 0);
+  return select(x < 0, tail, 1 - tail);
 }
 
 }  // namespace gradus::kernel::HWY_NAMESPACE
