@@ -81,8 +81,7 @@ class Pass {
     waiting_.reserve(searched_entries);
   }
 
-  // Adds to the gradient of every leaf. Unless somebody is watching, an exception leaves them all as they
-  // were.
+  // Adds to every leaf's gradient. Unless somebody is watching, an exception leaves them as they were.
   void backward(Node& root, Tensor gradient, bool retain_graph) {
     counts_uses_ = observer != nullptr;
     if (counts_uses_) survey(root, 0);
@@ -134,7 +133,7 @@ class Pass {
   };
 
   // Enters every node that `root` depends on, going no further than nodes of depth `floor`.
-  void survey(Node& root, std::uint32_t floor) {
+  [[gnu::noinline]] void survey(Node& root, std::uint32_t floor) {
     entry_of(root);
     for (std::size_t next = 0; next < entries_.size(); ++next) {
       const Node& node = *entries_[next].node;
@@ -189,7 +188,7 @@ class Pass {
     return entries_.emplace_back(Entry{&node});
   }
 
-  Entry& hashed_entry_of(Node& node) {
+  [[gnu::noinline]] Entry& hashed_entry_of(Node& node) {
     const auto count = static_cast<int32_t>(entries_.size());
     if (2 * entries_.size() >= table_.size()) {
       table_.assign(std::max(4 * table_.size(), 16 * searched_entries), -1);
@@ -237,6 +236,10 @@ void Context::send(std::size_t i, Tensor gradient) const {
   Tensor& total = pass_.total_for(input);
   if (total.defined()) return accumulate(total, std::move(gradient));
   total = std::move(gradient);
+}
+
+bool Context::has_gradient(std::size_t i) const {
+  return needs(i) && pass_.gradient_of(*node_.inputs[i]).defined();
 }
 
 Tensor Context::accumulator(std::size_t i) const {
@@ -294,7 +297,7 @@ GradientObserver::~GradientObserver() {
 
 namespace gradus {
 
-void Tensor::backward(const Tensor& gradient, BackwardOptions options) const {
+[[gnu::flatten]] void Tensor::backward(const Tensor& gradient, BackwardOptions options) const {
   Tensor first = autograd::first_gradient("backward", *this, gradient);
   autograd::Pass().backward(*node(), std::move(first), options.retain_graph);
 }

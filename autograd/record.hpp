@@ -75,6 +75,8 @@ class Context {
 
   /// Hands over input i's gradient; the engine sums away what was broadcast. Undefined means zero.
   void send(std::size_t i, Tensor gradient) const;
+  /// Whether input i has been given a gradient in this pass, by any op.
+  [[nodiscard]] bool has_gradient(std::size_t i) const;
   /// Input i's gradient so far (zeros at first, dense), to add to in place instead of sending. For ops that
   /// touch a small part of a large input, and only while !is_grad_enabled().
   [[nodiscard]] Tensor accumulator(std::size_t i) const;

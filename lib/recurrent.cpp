@@ -27,19 +27,16 @@ struct CellStep {
 HWY_BEFORE_NAMESPACE();
 namespace gradus::kernel::HWY_NAMESPACE {
 
+// An LSTM's gates have had the hidden product added; a GRU gets it as `hidden_share`.
 template <class T>
 void cell_forward(const CellStep<T> s, const T* hidden_share) {
   const int64_t n = s.size;
-  const auto activate = [&](int64_t first, int64_t count, auto f) {
-    for_lanes<T>(count * n, [&, gate = s.gates + first * n, share = hidden_share + first * n](auto at) {
-      at.store(gate, f(at.load(gate) + at.load(share)));
-    });
-  };
-  const auto logistic = [](Vec<T> x) {
-    return fma(0.5, tanh(0.5 * x), 0.5);
-  };  // cheaper than exp, and as close here
-  activate(0, 2, logistic);
+  const auto logistic = [](Vec<T> x) { return fma(0.5, tanh(0.5 * x), 0.5); };  // cheaper than exp
   if (s.cell == Cell::lstm) {
+    const auto activate = [&](int64_t first, int64_t count, auto f) {
+      for_lanes<T>(count * n, [&, gate = s.gates + first * n](auto at) { at.store(gate, f(at.load(gate))); });
+    };
+    activate(0, 2, logistic);
     activate(2, 1, [](Vec<T> x) { return tanh(x); });
     activate(3, 1, logistic);
     for_lanes<T>(n, [&](auto at) {
@@ -50,6 +47,8 @@ void cell_forward(const CellStep<T> s, const T* hidden_share) {
       at.store(s.h, at.load(s.gates + 3 * n) * tanh(c));
     });
   } else {
+    for_lanes<T>(2 * n,
+                 [&](auto at) { at.store(s.gates, logistic(at.load(s.gates) + at.load(hidden_share))); });
     for_lanes<T>(n, [&](auto at) {
       const Vec<T> reset = at.load(s.gates), update = at.load(s.gates + n),
                    share = at.load(hidden_share + 2 * n);
@@ -111,12 +110,18 @@ T* row_of(const Array& array, int64_t slot, int64_t row) {
   return array.data<T>() + (slot * array.shape()[1] + row) * array.shape()[2];
 }
 
+// Some sequences' rows at one time, in an array laid out like the gates.
+template <class T>
+Matrix<T> at_time(const Array& gates, int64_t time, int64_t first, int64_t rows) {
+  return {row_of<T>(gates, first, time), rows, gates.shape()[2], gates.shape()[1] * gates.shape()[2]};
+}
+
 struct Slots {
   int64_t time, before, after;
 };
 
 Slots slots_of(const Recurrence& r, int64_t step) {
-  const int64_t time = r.reverse ? r.gates.shape()[0] - 1 - step : step;
+  const int64_t time = r.reverse ? r.gates.shape()[1] - 1 - step : step;
   return {time, r.reverse ? time + 1 : time, r.reverse ? time : time + 1};
 }
 
@@ -124,64 +129,67 @@ template <class T>
 CellStep<T> cell_step(const Recurrence& r, Slots at, int64_t row) {
   return {r.cell,
           r.hidden.shape()[2],
-          row_of<T>(r.gates, at.time, row),
+          row_of<T>(r.gates, row, at.time),
           row_of<T>(r.hidden, at.before, row),
           row_of<T>(r.hidden, at.after, row),
           row_of<T>(r.memory, at.before, row),
           row_of<T>(r.memory, at.after, row)};
 }
 
-// Sequences don't depend on each other, so each thread takes its own through all the steps, with no waiting.
-// Which thread has a sequence changes none of its sums.
-template <class Body>
-void for_sequences(const Recurrence& r, const Body& body) {
-  const int64_t batch = r.gates.shape()[1], pieces = std::min<int64_t>(batch, get_num_threads());
-  parallel_for(pieces, product_work(r.gates.numel(), 1, r.hidden.shape()[2] + 32), [&](int64_t piece) {
+// Calls body(first sequence, how many, the packed weight). Sequences don't depend on each other, so each
+// thread takes its own through all the steps, with no waiting. Which thread has a sequence changes none of
+// its sums.
+template <class T, class Body>
+void for_sequences(const Recurrence& r, const Matrix<T>& weight, const Body& body) {
+  const int64_t batch = r.gates.shape()[0], work = product_work(r.gates.numel(), 1, r.hidden.shape()[2] + 32);
+  const int64_t pieces = std::min(batch, threads_for(work));
+  // Threads pack a weight for themselves if it will stay in their own caches.
+  const bool is_shared = r.weight.numel() * sizeof(T) > (1 << 20);
+  const Panels<T> shared(is_shared ? weight.rows : 0, weight.cols);
+  const RightFactor<T> packed = is_shared ? shared.pack(weight) : RightFactor<T>{};
+  parallel_for(pieces, work, [&](int64_t piece) {
     const int64_t first = batch * piece / pieces;
-    body(first, batch * (piece + 1) / pieces - first);
+    const Panels<T> own(is_shared ? 0 : weight.rows, weight.cols);
+    body(first, batch * (piece + 1) / pieces - first, is_shared ? packed : own.pack(weight));
   });
 }
 
 template <class T>
 void run_forward(const Recurrence& r, const T* bias) {
-  const int64_t steps = r.gates.shape()[0], width = r.gates.shape()[2], size = r.hidden.shape()[2];
+  const int64_t batch = r.gates.shape()[0], steps = r.gates.shape()[1], width = r.gates.shape()[2];
   const Matrix<T> weight = matrix<T>(r.weight).t();
-  const bool packs =
-      steps * r.gates.shape()[1] >= 8;  // a single step of inference would spend its time packing
-  const Panels<T> panels(packs ? size : 0, width);
-  const RightFactor<T> packed = packs ? panels.pack(weight) : RightFactor<T>{};
-  const auto run = [&](int64_t first, int64_t rows) {
-    const pool::Scratch<T> space(rows * width);
-    const Matrix<T> share{space.data(), rows, width};
+  const bool packs = steps * batch >= 8;  // a single step of inference would spend its time packing
+  const Epilogue<T> epilogue{.bias = bias, .accumulate = r.cell == Cell::lstm};
+  const auto run = [&](int64_t first, int64_t rows, const RightFactor<T>& packed) {
+    const pool::Scratch<T> space(epilogue.accumulate ? 0 : rows * width);
     for (int64_t step = 0; step < steps; ++step) {
       const Slots at = slots_of(r, step);
-      const Matrix<T> h{row_of<T>(r.hidden, at.before, first), rows, size};
-      packs ? multiply_panels(share, LeftFactor<T>::of(h), packed, {bias})
-            : product(share, h, weight, {bias});
+      const Matrix<T> h{row_of<T>(r.hidden, at.before, first), rows, weight.rows};
+      const Matrix<T> share = epilogue.accumulate ? at_time<T>(r.gates, at.time, first, rows)
+                                                  : Matrix<T>{space.data(), rows, width};
+      packs ? multiply_panels(share, LeftFactor<T>::of(h), packed, epilogue)
+            : product(share, h, weight, epilogue);
       for (int64_t row = 0; row < rows; ++row) {
         GRADUS_DISPATCH_REAL(cell_forward, T)(cell_step<T>(r, at, first + row), share.at(row));
       }
     }
   };
-  packs ? for_sequences(r, run) : run(0, r.gates.shape()[1]);
+  packs ? for_sequences(r, weight, run) : run(0, batch, {});
 }
 
 template <class T>
 void run_backward(const Recurrence& r, const RecurrenceGradients& d, const Array& d_hidden) {
-  const int64_t width = r.gates.shape()[2], size = r.hidden.shape()[2];
-  const Panels<T> panels(width, size);
-  const RightFactor<T> packed = panels.pack(matrix<T>(r.weight));
-  for_sequences(r, [&](int64_t first, int64_t rows) {
+  const auto backward = GRADUS_DISPATCH_REAL(cell_backward, T);
+  for_sequences(r, matrix<T>(r.weight), [&](int64_t first, int64_t rows, const RightFactor<T>& packed) {
     const Matrix<T> dh = matrix<T>(d.hidden).row_range(first, rows),
                     dc = matrix<T>(d.memory).row_range(first, rows);
-    std::fill_n(dh.data, rows * size, T{});
-    for (int64_t step = r.gates.shape()[0] - 1; step >= 0; --step) {
+    std::fill_n(dh.data, rows * dh.cols, T{});
+    for (int64_t step = r.gates.shape()[1] - 1; step >= 0; --step) {
       const Slots at = slots_of(r, step);
-      const Matrix<T> d_share{row_of<T>(d.hidden_share, at.time, first), rows, width};
+      const Matrix<T> d_share = at_time<T>(d.hidden_share, at.time, first, rows);
       for (int64_t row = 0; row < rows; ++row) {
-        GRADUS_DISPATCH_REAL(cell_backward, T)
-        (cell_step<T>(r, at, first + row), row_of<T>(d.gates, at.time, first + row), d_share.at(row),
-         dh.at(row), dc.at(row), row_of<T>(d_hidden, at.after, first + row));
+        backward(cell_step<T>(r, at, first + row), row_of<T>(d.gates, first + row, at.time), d_share.at(row),
+                 dh.at(row), dc.at(row), row_of<T>(d_hidden, at.after, first + row));
       }
       multiply_panels(dh, LeftFactor<T>::of(d_share), packed, {.accumulate = r.cell == Cell::gru});
     }

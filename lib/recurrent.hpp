@@ -7,12 +7,12 @@ namespace gradus::kernel {
 enum class Cell : std::uint8_t { lstm, gru };
 
 /// A run of T steps over N sequences, in contiguous arrays. A step reads the states in one slot and writes
-/// the next: from slot 0 up or, in reverse, from slot T down.
+/// the next: from slot 0 up or, in reverse, from slot T down. The gates go by sequence, so that a thread has
+/// the same sequences here as in the products before and after.
 struct Recurrence {
   Cell cell;
   bool reverse;
-  Array
-      gates;  ///< [T, N, gates * H]: the input's share, which the forward pass turns into the gates' values.
+  Array gates;   ///< [N, T, gates * H]: the input's share, which the forward pass turns into their values.
   Array hidden;  ///< [T + 1, N, H]
   Array memory;  ///< [T + 1, N, H]: an LSTM's cell state; for a GRU, the hidden share of its candidate.
   Array weight;  ///< [gates * H, H], with any strides.

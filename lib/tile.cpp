@@ -158,8 +158,7 @@ void multiply_by_dots(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b
   }
 }
 
-// The loops of the tiny products take their matrices by value, so that no store makes them read a field
-// again.
+// The matrices come by value, so that no store makes the loop read their fields again.
 template <class T>
 HWY_INLINE void add_up_rows(const Matrix<T> c, const Matrix<T> a, const Matrix<T> b, const Epilogue<T> e) {
   for_lanes<T>(c.cols, [&](auto at) __attribute__((always_inline)) {
@@ -171,18 +170,6 @@ HWY_INLINE void add_up_rows(const Matrix<T> c, const Matrix<T> a, const Matrix<T
   });
 }
 
-template <class T, class Dot>
-HWY_INLINE void fill_with_dots(const Matrix<T> c, const Matrix<T> a, const Matrix<T> b, const Epilogue<T> e,
-                               Dot dot) {
-  for (int64_t col = 0; col < c.cols; ++col) {
-    const T bias = e.bias != nullptr ? e.bias[col] : 0;
-    for (int64_t row = 0; row < c.rows; ++row) {
-      const T sum = dot(a.at(row), b.at(0, col)) + bias;
-      *c.at(row, col) = e.accumulate ? sum + *c.at(row, col) : sum;
-    }
-  }
-}
-
 // Each case is a function of its own, so that a call sets up only one.
 template <class T>
 HWY_NOINLINE void tiny_by_rows(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b,
@@ -190,34 +177,55 @@ HWY_NOINLINE void tiny_by_rows(const Matrix<T>& c, const Matrix<T>& a, const Mat
   add_up_rows(c, a, b, e);
 }
 
+// A vector whose lane i is the sum of the lanes of term(i), for i below `count`.
+template <class T, int64_t First = 0, int64_t Terms = lanes<T>, class Term>
+HWY_INLINE Vec<T> sums_of_lanes(int64_t count, const Term& term) {
+  if (First >= count) return {};
+  if constexpr (Terms == 1) {
+    return term(First);
+  } else {
+    const Vec<T> low = sums_of_lanes<T, First, Terms / 2>(count, term);
+    const Vec<T> high = sums_of_lanes<T, First + Terms / 2, Terms / 2>(count, term);
+    return even_lanes(low, high) + odd_lanes(low, high);
+  }
+}
+
+// For a dense column `c`, and rows of `a` that fit in a vector.
 template <class T>
-HWY_NOINLINE void tiny_by_vectors(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b,
-                                  const Epilogue<T>& e) {
-  fill_with_dots(c, a, b, e, [all = Partial<T>{0, a.cols}](const T* x, const T* y) {
-    return sum_of_lanes(all.load(x) * all.load(y));
-  });
+HWY_NOINLINE void tiny_column(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b,
+                              const Epilogue<T>& e) {
+  const Partial<T> all{0, a.cols};
+  const Vec<T> right = all.load(b.data), bias = e.bias != nullptr ? *e.bias : 0;
+  for (int64_t row = 0; row < c.rows; row += lanes<T>) {
+    const Partial<T> at{row, std::min(lanes<T>, c.rows - row)};
+    const auto products = [&](int64_t i)
+                              __attribute__((always_inline)) { return all.load(a.at(row + i)) * right; };
+    const Vec<T> sums = sums_of_lanes<T>(at.count, products) + bias;
+    at.store(c.data, e.accumulate ? sums + at.load(c.data) : sums);
+  }
 }
 
 template <class T>
-HWY_NOINLINE void tiny_by_numbers(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b,
-                                  const Epilogue<T>& e) {
-  fill_with_dots(c, a, b, e, [&](const T* x, const T* y) {
-    T sum = 0;
-    for (int64_t k = 0; k < a.cols; ++k) sum += x[k * a.col_stride] * y[k * b.row_stride];
-    return sum;
-  });
+HWY_NOINLINE void tiny_by_dots(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b,
+                               const Epilogue<T>& e) {
+  const bool fits_vector = a.col_stride == 1 && b.row_stride == 1 && a.cols <= lanes<T>;
+  const Partial<T> all{0, a.cols};
+  for (int64_t row = 0; row < c.rows; ++row) {
+    for (int64_t col = 0; col < c.cols; ++col) {
+      T sum = fits_vector ? sum_of_lanes(all.load(a.at(row)) * all.load(b.at(0, col))) : 0;
+      for (int64_t k = 0; !fits_vector && k < a.cols; ++k) sum += *a.at(row, k) * *b.at(k, col);
+      if (e.bias != nullptr) sum += e.bias[col];
+      *c.at(row, col) = e.accumulate ? sum + *c.at(row, col) : sum;
+    }
+  }
 }
 
 template <class T>
 void multiply_tiny(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b, const Epilogue<T>& epilogue) {
-  if (b.col_stride == 1 && c.cols > 1) {
-    tiny_by_rows(c, a, b, epilogue);
-  } else if (a.col_stride == 1 && b.row_stride == 1 && a.cols <= lanes<T>) {
-    tiny_by_vectors(c, a, b, epilogue);
-  } else {
-    tiny_by_numbers(c, a, b, epilogue);
-  }
-  if (epilogue.activation != Activation::none) finish<T>(c, nullptr, epilogue.activation);
+  if (b.col_stride == 1 && c.cols > 1) return tiny_by_rows(c, a, b, epilogue);
+  if (c.cols == 1 && c.row_stride == 1 && a.col_stride == 1 && b.row_stride == 1 && a.cols <= lanes<T>)
+    return tiny_column(c, a, b, epilogue);
+  tiny_by_dots(c, a, b, epilogue);
 }
 
 template <class T>

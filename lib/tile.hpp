@@ -15,6 +15,8 @@ struct Epilogue {
   Activation activation = Activation::none;
   bool accumulate = false;
 
+  /// Whether the sum leaves as it is.
+  [[nodiscard]] bool is_plain() const { return bias == nullptr && activation == Activation::none; }
   /// For the columns from `col` on.
   [[nodiscard]] Epilogue from_col(int64_t col) const {
     return {bias != nullptr ? bias + col : nullptr, activation, accumulate};
@@ -58,6 +60,7 @@ struct TileKernels {
   /// c = a b by dot products, for a `c` of few columns. `a` has dense rows and `b` dense columns.
   void (*multiply_by_dots)(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b, bool accumulate);
   /// c = a b with no preparation, for products so small that choosing a method would cost more than it saves.
+  /// It leaves the activation out.
   void (*multiply_tiny)(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b,
                         const Epilogue<T>& epilogue);
   /// Adds the bias to `c`, whose rows are dense, and applies the activation.

@@ -50,7 +50,7 @@ Tensor matrix_product(const Tensor& a, const Tensor& b) {
 enum LinearSlot : std::uint8_t { input_slot, weight_slot, bias_slot, output_slot = 2 };
 
 template <class T>
-void linear_gradients(const Context& c, const Tensor& gradient) {
+[[gnu::flatten]] void linear_gradients(const Context& c, const Tensor& gradient) {
   const Matrix<T> g = rows_of<T>(gradient);
   if (c.needs(bias_slot)) {
     Tensor db = empty(c.input_shape(bias_slot), dtype_of<T>);
@@ -61,15 +61,16 @@ void linear_gradients(const Context& c, const Tensor& gradient) {
     }
     c.send(bias_slot, std::move(db));
   }
-  if (c.needs(weight_slot)) {
-    Tensor dw = empty(c.input_shape(weight_slot), dtype_of<T>);
-    kernel::product(kernel::matrix<T>(dw.array()), g.t(), rows_of<T>(c.saved(input_slot)));
-    c.send(weight_slot, std::move(dw));
-  }
+  // The input comes first, while the weight may still be in cache.
   if (c.needs(input_slot)) {
     Tensor dx = empty(c.input_shape(input_slot), dtype_of<T>);
     kernel::product(rows_of<T>(dx), g, kernel::matrix<T>(c.saved(weight_slot).array()));
     c.send(input_slot, std::move(dx));
+  }
+  if (c.needs(weight_slot)) {
+    Tensor dw = empty(c.input_shape(weight_slot), dtype_of<T>);
+    kernel::product(kernel::matrix<T>(dw.array()), g.t(), rows_of<T>(c.saved(input_slot)));
+    c.send(weight_slot, std::move(dw));
   }
 }
 

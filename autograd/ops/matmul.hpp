@@ -5,8 +5,7 @@
 
 namespace gradus {
 
-/// NumPy's matmul: leading dimensions broadcast, and a vector counts as a row on the left and a column on the
-/// right.
+/// NumPy's matmul: leading dimensions broadcast, and a vector is a row on the left, a column on the right.
 Tensor matmul(const Tensor& a, const Tensor& b);
 
 /// activation(x weight^T + bias), for x [..., in], weight [out, in] and an optional bias [out].

@@ -12,8 +12,7 @@ using kernel::Cell;
 
 namespace {
 
-// The recurrence is one node. Its result, [T + 2, N, H], is the T + 1 hidden states and then the last cell
-// state.
+// The recurrence is one node, whose result [T + 2, N, H] is T + 1 hidden states and the last cell state.
 struct Run {
   const char* op;
   Cell cell;
@@ -38,7 +37,7 @@ void recurrence_backward(const Context& c, const Run& run) {
                               {d_gates.array(), d_share.array(), dh.array(), dc.array()}, g.array());
   if (c.needs(3)) {
     const Tensor before = states.slice(0, run.reverse ? 1 : 0).slice(0, 0, run.steps);
-    c.send(3, matmul(d_share.flatten(0, 1).transpose(0, 1), before.flatten(0, 1)));
+    c.send(3, matmul(d_share.flatten(0, 1).transpose(0, 1), before.transpose(0, 1).flatten(0, 1)));
   }
   c.send(4, d_share);
   c.send(0, std::move(d_gates));
@@ -71,7 +70,8 @@ RecurrentResult recur(const char* op, Cell cell, const Tensor& x, const Tensor& 
   // An LSTM's two biases always meet, so one sum serves for both gradients.
   const bool joins_biases = cell == Cell::lstm && w.bias_hh.defined();
   const Tensor bias = joins_biases ? Tensor() : w.bias_hh;
-  const Tensor gates = linear(x, w.weight_ih, joins_biases ? w.bias_ih + w.bias_hh : w.bias_ih);
+  const Tensor gates =
+      linear(x.transpose(0, 1), w.weight_ih, joins_biases ? w.bias_ih + w.bias_hh : w.bias_ih);
 
   const Tensor states = empty({run.steps + 2, x.size(1), w.weight_hh.size(1)}, x.dtype());
   const Tensor memory = empty(states.shape().with(0, run.steps + 1), x.dtype());

@@ -28,7 +28,14 @@ Tensor take(const Tensor& x, Part part);
 
 // The adjoint of take(): `x` among zeros.
 Tensor put(const Tensor& x, Part part, const Shape& shape) {
-  const Tensor whole = zeros(shape, x.dtype());
+  const Tensor whole = empty(shape, x.dtype());
+  const int64_t stop = part.start + part.length;
+  if (part.step > 1 || 2 * part.length < shape[part.dim]) {
+    kernel::fill(whole.array(), 0);
+  } else {  // most of it would be written twice
+    kernel::fill(whole.array().narrow(part.dim, 0, part.start), 0);
+    kernel::fill(whole.array().narrow(part.dim, stop, shape[part.dim] - stop), 0);
+  }
   kernel::copy(part.of(whole.array()), x.array());
   return record("slice_backward", whole, {x}, [part](const Context& c) { return take(c.grad(), part); });
 }
@@ -36,7 +43,8 @@ Tensor put(const Tensor& x, Part part, const Shape& shape) {
 Tensor take(const Tensor& x, Part part) {
   return record(part.drops_dim ? "select" : "slice", Tensor(part.of(x.array())), {x},
                 [part](const Context& c) {
-                  if (is_grad_enabled()) return c.send(0, put(c.grad(), part, c.input_shape(0)));
+                  if (is_grad_enabled() || !c.has_gradient(0))
+                    return c.send(0, put(c.grad(), part, c.input_shape(0)));
                   // Adding in place keeps a loop over all of a tensor's slices linear.
                   const Array target = part.of(c.accumulator(0).array());
                   kernel::apply(Formula::add, target, {&target, &c.grad().array()});

@@ -228,6 +228,14 @@ TEST(Backward, LeavesEveryGradientAsItWasAfterAnError) {
   EXPECT_FALSE(w.grad().defined());
 }
 
+TEST(Backward, AddsUpOverlappingSlicesInAnyOrder) {
+  const Tensor x = variable({0, 0, 0, 0, 0});
+  const Tensor most = sum(x.slice(0, 1, 4)), spaced = sum(x.slice(0, 0, 5, 2)) * 10, one = x[3] * 100;
+  EXPECT_THAT(autograd::grad(most + spaced + one, {x}, {.retain_graph = true})[0].to_vector<double>(),
+              testing::ElementsAre(10, 1, 11, 101, 10));
+  EXPECT_THAT(autograd::grad(most, {x})[0].to_vector<double>(), testing::ElementsAre(0, 1, 1, 1, 0));
+}
+
 // `x[0] = y` would only rename a temporary.
 static_assert(!std::is_assignable_v<Tensor, Tensor> && std::is_assignable_v<Tensor&, Tensor>);
 

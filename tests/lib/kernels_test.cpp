@@ -46,13 +46,111 @@ TEST(Kernels, ProductsInEveryLayout) {
 
 TEST(Kernels, LargeProducts) {
   manual_seed(0);
-  for (const auto [rows, depth, cols] :
-       {std::array{1031, 1029, 1027}, {3, 5001, 130}, {4099, 17, 5}, {1, 700, 901}}) {
+  for (const auto [rows, depth, cols] : {std::array{1031, 1029, 1027},
+                                         {3, 5001, 130},
+                                         {4099, 17, 5},
+                                         {1, 700, 901},
+                                         {70, 1301, 33},
+                                         {9, 2050, 200},
+                                         {1601, 70, 530}}) {
     EXPECT_EQ(check_product(rows, depth, cols, randn({rows, depth}), randn({cols, depth}).transpose(0, 1)),
               "");
     EXPECT_EQ(check_product(rows, depth, cols, randn({depth, rows}).transpose(0, 1), randn({depth, cols})),
               "");
   }
+}
+
+TEST(Kernels, TinyProductsWithBiasAndActivation) {
+  check_property(150, [] {
+    const int64_t rows = between(1, 40), depth = between(1, 17), cols = between(1, 2);
+    const DType type = any_real_type();
+    const Tensor x = randn({rows, depth}, type), weight = randn({cols, depth}, type),
+                 bias = randn({cols}, type);
+    const Tensor sums = sum(x.unsqueeze(1) * weight, 2) + bias;
+    RC_ASSERT(difference(linear(x, weight, bias), sums, sum_tolerance(type, depth)) == "");
+    RC_ASSERT(difference(linear(x, weight, bias, Activation::relu), relu(sums), sum_tolerance(type, depth)) ==
+              "");
+  });
+}
+
+/// A matrix whose elements are their own numbers, in any type but boolean and any layout.
+Tensor numbered_matrix(int64_t rows, int64_t cols) {
+  return any_layout(arange(rows * cols, static_cast<DType>(between(0, 2))).reshape({rows, cols}));
+}
+
+template <class Element>
+std::vector<double> tabulate(int64_t rows, int64_t cols, const Element& element) {
+  std::vector<double> values;
+  for (int64_t i = 0; i < rows * cols; ++i)
+    values.push_back(static_cast<double>(element(i / cols, i % cols)));
+  return values;
+}
+
+TEST(Kernels, CopiesFlipsAndTriangles) {
+  check_property(60, [] {
+    const int64_t rows = between(1, 70), cols = between(0, 3) == 0 ? between(250, 300) : between(1, 90);
+    const int64_t diagonal = between(-rows, cols);
+    const Tensor x = numbered_matrix(rows, cols);
+    const auto is = [&](const Tensor& found, const auto& element) {
+      return difference(found, tabulate(rows, cols, element), exactly);
+    };
+    RC_ASSERT(is(x.clone(), [=](int64_t i, int64_t j) { return i * cols + j; }) == "");
+    RC_ASSERT(is(flip(x, 1), [=](int64_t i, int64_t j) { return i * cols + cols - 1 - j; }) == "");
+    RC_ASSERT(is(flip(x, 0), [=](int64_t i, int64_t j) { return (rows - 1 - i) * cols + j; }) == "");
+    RC_ASSERT(is(tril(x, diagonal),
+                 [=](int64_t i, int64_t j) { return j - i <= diagonal ? i * cols + j : 0; }) == "");
+  });
+}
+
+TEST(Kernels, PaddingManyPlanes) {
+  check_property(12, [] {
+    const int64_t samples = between(1, 40), channels = between(1, 3), cols = between(20, 900),
+                  left = between(0, 19);
+    const Tensor x = numbered_matrix(samples * channels, cols).reshape({samples, channels, cols});
+    const auto reflected = [=](int64_t i, int64_t j) {
+      return i * cols + cols - 1 - std::abs(cols - 1 - std::abs(j - left));
+    };
+    RC_ASSERT(difference(pad(x, {left, 2}, {.mode = PadMode::reflect}),
+                         tabulate(samples * channels, left + cols + 2, reflected), exactly) == "");
+  });
+}
+
+TEST(Kernels, PickingManyRowsAndAddingThemBack) {
+  check_property(12, [] {
+    const int64_t rows = between(1, 300), cols = between(2, 70), count = between(0, 3000);
+    const Tensor x = numbered_matrix(rows, cols).to(DType::f64).requires_grad_(),
+                 index = randint(rows, {count});
+    const std::vector<int64_t> picked = index.to_vector<int64_t>();
+    const Tensor y = index_select(x, 0, index);
+    RC_ASSERT(difference(y, tabulate(count, cols, [&](int64_t i, int64_t j) { return picked[i] * cols + j; }),
+                         exactly) == "");
+    std::vector<double> totals(rows * cols);
+    for (int64_t i = 0; i < count * cols; ++i)
+      totals[picked[i / cols] * cols + i % cols] += static_cast<double>(i);
+    y.backward(numbered_matrix(count, cols).to(DType::f64));
+    RC_ASSERT(difference(x.grad(), totals, exactly) == "");
+  });
+}
+
+TEST(Kernels, MaxPoolingOfLongSignals) {
+  check_property(40, [] {
+    const int64_t size = between(1, 9), length = between(64, 600), channels = between(1, 20);
+    const MaxPoolOptions<int64_t> o{between(0, 5) == 0 ? 300 : between(1, 4), between(0, size / 2),
+                                    between(1, 3), between(0, 1) == 0};
+    const Tensor noise = randn({2, channels, length}, any_real_type()), x = where(noise > 2.5, NAN, noise);
+    const Tensor y = max_pool1d(x, size, o);
+    const std::vector<double> values = x.to_vector<double>();
+    const auto largest = [&](int64_t row, int64_t place) {
+      double best = -INFINITY;
+      for (int64_t tap = 0; tap < size; ++tap) {
+        const int64_t at = place * o.stride - o.padding + tap * o.dilation;
+        if (at >= 0 && at < length && !std::isnan(best) && !(values[row * length + at] <= best))
+          best = values[row * length + at];
+      }
+      return best;
+    };
+    RC_ASSERT(difference(y, tabulate(2 * channels, y.size(2), largest), exactly) == "");
+  });
 }
 
 /// Convolution from its definition, in slices and sums of doubles, so that autograd gives its gradients too.
