@@ -131,11 +131,7 @@ Transformed::Transformed(AnyDataset dataset, std::function<Sample(Sample)> trans
   if (!transform_) fail("Transformed: the transform is empty");
 }
 
-void shuffle(std::span<int64_t> indices, std::uint64_t seed) {
-  Generator generator(seed);
-  for (int64_t i = std::ssize(indices) - 1; i > 0; --i)
-    std::swap(indices[i], indices[generator.below(i + 1)]);
-}
+void shuffle(std::span<int64_t> indices, std::uint64_t seed) { Generator(seed).shuffle(indices); }
 
 std::vector<Subset> random_split(const AnyDataset& dataset, std::span<const double> lengths,
                                  std::uint64_t seed) {

@@ -67,6 +67,10 @@ int64_t Generator::below(int64_t bound) {
   }
 }
 
+void Generator::shuffle(std::span<int64_t> values) {
+  for (int64_t i = std::ssize(values) - 1; i > 0; --i) std::swap(values[i], values[below(i + 1)]);
+}
+
 Generator& default_generator() {
   thread_local Generator generator(next_thread_seed++);
   return generator;

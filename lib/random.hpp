@@ -25,6 +25,8 @@ class Generator {
   double normal();
   /// In [0, bound), each value as likely as the others.
   int64_t below(int64_t bound);
+  /// Into any order, each as likely as the others.
+  void shuffle(std::span<int64_t> values);
 
   /// Skips `count` draws and returns a generator that will make them.
   Generator take(std::uint64_t count) {

@@ -1,10 +1,8 @@
 #include <gradus/nn/attention.hpp>
 
-#include <gradus/autograd/ops/activations.hpp>
 #include <gradus/autograd/ops/arithmetic.hpp>
 #include <gradus/autograd/ops/attention.hpp>
 #include <gradus/autograd/ops/reductions.hpp>
-#include <gradus/autograd/ops/sampling.hpp>
 #include <gradus/nn/support.hpp>
 
 #include <limits>
@@ -39,24 +37,6 @@ Tensor merge_masks(const AttendOptions& options, const Tensor& q, int64_t keys, 
     merged = merged.defined() ? merged + padding : padding;
   }
   return merged;
-}
-
-/// Attention from plain ops, which keeps its weights and has derivatives of every order.
-AttentionResult attend_with_weights(const Tensor& q, const Tensor& k, const Tensor& v,
-                                    const AttentionOptions& options) {
-  Tensor scores = matmul(q / std::sqrt(static_cast<double>(q.size(3))), k.transpose(2, 3));
-  if (options.is_causal)
-    scores = masked_fill(scores, arange(k.size(2)) > arange(q.size(2)).unsqueeze(1), hidden_score);
-  Tensor weights;
-  if (options.attn_mask.defined()) {
-    scores = scores + options.attn_mask;
-    const Tensor blind = all(scores == hidden_score, 3, true);
-    weights = masked_fill(softmax(masked_fill(scores, blind, 0), 3), blind, 0);
-  } else {
-    weights = softmax(scores, 3);
-  }
-  weights = dropout(weights, options.dropout_p, true);
-  return {matmul(weights, v), weights};
 }
 
 }  // namespace
@@ -132,9 +112,8 @@ AttentionResult MultiheadAttention::forward(const Tensor& query, const Tensor& k
   const AttentionOptions how{.attn_mask = merge_masks(options, q, k.size(2), batched),
                              .dropout_p = is_training() ? options_.dropout : 0,
                              .is_causal = options.is_causal};
-  auto [heads, weights] = options.need_weights
-                              ? attend_with_weights(q, k, v, how)
-                              : AttentionResult{scaled_dot_product_attention(q, k, v, how), {}};
+  Tensor weights = options.need_weights ? attention_weights(q, k, how) : Tensor();
+  const Tensor heads = options.need_weights ? matmul(weights, v) : scaled_dot_product_attention(q, k, v, how);
   if (options.need_weights && options.average_attn_weights) weights = mean(weights, 1);
   if (options.need_weights && !batched) weights = weights.squeeze(0);
 

@@ -26,16 +26,14 @@ struct Settings {
   Generator generator;
 };
 
+double scale_of(const Tensor& query, const AttentionOptions& options) {
+  return options.scale.value_or(1 / std::sqrt(std::max<double>(query.size(-1), 1)));
+}
+
 // The op in ordinary ones, which hold all the scores at once.
 Tensor definition(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,
-                  const Settings& settings) {
-  Tensor scores = matmul(query, key.transpose(-2, -1)) * settings.scale;
-  if (mask.defined()) scores = scores + mask;
-  if (settings.is_causal)
-    scores = masked_fill(scores, arange(key.size(-2)) > arange(query.size(-2)).unsqueeze(1), -INFINITY);
-  const Tensor blind = all(scores == -INFINITY, -1, true);
-  const Tensor weights = masked_fill(softmax(masked_fill(scores, blind, 0), -1), blind, 0);
-  return matmul(dropout(weights, settings.dropout_p), value);
+                  const Settings& s) {
+  return matmul(attention_weights(query, key, {mask, s.dropout_p, s.is_causal, s.scale}), value);
 }
 
 kernel::Attention for_kernel(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,
@@ -76,6 +74,22 @@ Tensor additive_mask(const Tensor& mask, const Tensor& query, const Shape& score
 
 }  // namespace
 
+Tensor attention_weights(const Tensor& query, const Tensor& key, const AttentionOptions& options) {
+  real_dtype("attention_weights", {query, key});
+  if (std::min(query.dim(), key.dim()) < 2 || query.size(-1) != key.size(-1)) {
+    fail("attention_weights: expected query [..., L, E] and key [..., S, E], got ", query.shape(), " and ",
+         key.shape());
+  }
+  Tensor scores = matmul(query * scale_of(query, options), key.transpose(-2, -1));
+  const Tensor mask = additive_mask(options.attn_mask, query, scores.shape());
+  if (mask.defined()) scores = scores + mask;
+  if (options.is_causal)
+    scores = masked_fill(scores, arange(key.size(-2)) > arange(query.size(-2)).unsqueeze(1), -INFINITY);
+  if (!mask.defined()) return dropout(softmax(scores, -1), options.dropout_p);
+  const Tensor blind = all(scores == -INFINITY, -1, true);
+  return dropout(masked_fill(softmax(masked_fill(scores, blind, 0), -1), blind, 0), options.dropout_p);
+}
+
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const AttentionOptions& options) {
   const DType dtype = real_dtype(attention_name, {query, key, value});
@@ -98,8 +112,7 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
   const Tensor q = expanded(query), k = expanded(key), v = expanded(value);
   const Tensor mask = additive_mask(options.attn_mask, query, of_heads(q.size(-2), k.size(-2)));
 
-  Settings settings{options.scale.value_or(1 / std::sqrt(std::max<double>(q.size(-1), 1))), options.is_causal,
-                    options.dropout_p, Generator()};
+  Settings settings{scale_of(q, options), options.is_causal, options.dropout_p, Generator()};
   if (q.numel() == 0 || v.numel() == 0 || autograd::is_recorded({mask}))
     return definition(q, k, v, mask, settings);
   if (options.dropout_p > 0) settings.generator.manual_seed(default_generator().next());

@@ -44,8 +44,7 @@ Tensor draw_with_replacement(const Tensor& weights, int64_t count, Generator& ge
   return drawn;
 }
 
-/// Dropout is linear and its own adjoint. The mask follows the elements in `order`, from the outermost
-/// dimension.
+/// Dropout is linear and its own adjoint. The mask follows the elements in `order`, outermost first.
 Tensor drop(const Tensor& x, double p, const Generator& generator, const Dims& order) {
   const Array source = x.array().permute(order).contiguous();
   const Array result(source.shape(), x.dtype());
@@ -86,8 +85,7 @@ Tensor multinomial(const Tensor& weights, int64_t num_samples, bool replacement,
 Tensor randperm(int64_t n, Generator& generator) {
   if (n < 0) fail("randperm: expected a size of at least 0, got ", n);
   Tensor order = arange(n);
-  auto* values = order.array().data<int64_t>();
-  for (int64_t i = n - 1; i > 0; --i) std::swap(values[i], values[generator.below(i + 1)]);
+  generator.shuffle({order.array().data<int64_t>(), static_cast<std::size_t>(n)});
   return order;
 }
 
