@@ -1,8 +1,7 @@
 # bench times the workloads on gradus (bench_workloads) and on the peers, which peers/peer.sh builds and starts.
 
-add_executable(bench_workloads workloads.cpp allocations.cpp)
+add_executable(bench_workloads workloads.cpp)
 target_link_libraries(bench_workloads PRIVATE gradus_support)
-set_target_properties(bench_workloads PROPERTIES UNITY_BUILD OFF)
 
 add_executable(bench bench.cpp contest.cpp)
 target_link_libraries(bench PRIVATE gradus_support)
@@ -10,9 +9,7 @@ target_compile_options(bench PRIVATE -O0)
 target_compile_definitions(bench PRIVATE GRADUS_PEER_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/peers/peer.sh")
 add_dependencies(bench bench_workloads)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/wide/CMakeLists.txt)
-  add_subdirectory(wide)
-endif()
+add_subdirectory(wide)
 
 if(TARGET gradus_distributed)
   add_executable(bench_scaling scaling.cpp)

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include <gradus/apps/bench/allocations.hpp>
+#include <gradus/apps/bench/call_counter.hpp>
 #include <gradus/apps/bench/worker.hpp>
 #include <gradus/apps/support/models.hpp>
 #include <gradus/apps/support/support.hpp>
@@ -37,9 +37,9 @@ void share(const Job& job, const StateDict& tensors) {
 template <class Step, class Read>
 void measure(const Job& job, Step step, const Read& read) {
   const auto allocations_a_step = [&] {
-    const int64_t before = allocation_count();
+    const int64_t before = heap_calls;
     seconds_a_step(step, 2);
-    return static_cast<double>(allocation_count() - before) / 2;
+    return static_cast<double>(heap_calls - before) / 2;
   };
   // gradus is charged for all its memory, where a peer is charged for what it adds after starting.
   if (!job.folder.empty()) return serve(step, read, 0, allocations_a_step);
@@ -92,8 +92,7 @@ void classify(const Job& job, Model model, const Shape& input_shape) {
   train(job, std::move(model), nn::CrossEntropyLoss(), inputs, randint(10, {batch_count, input_shape[1]}));
 }
 
-/// The update alone. In place of a loss, the first tensor's mean product with its gradient shows its
-/// progress.
+/// The update alone. The first tensor's mean product with its gradient stands in for a loss.
 void update_only(const Job& job) {
   std::vector<Tensor> weights;
   StateDict shared;

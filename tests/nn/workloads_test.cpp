@@ -1,6 +1,6 @@
+#include <gradus/apps/bench/call_counter.hpp>
 #include <gradus/apps/support/models.hpp>
 #include <gradus/tests/nn/formula.hpp>
-#include <gradus/tests/nn/heap_counter.hpp>
 
 #include <functional>
 #include <memory>
@@ -67,9 +67,9 @@ class SteadyState : public testing::TestWithParam<std::string> {
   /// The heap calls and the locks of two runs, after three to warm up.
   static std::pair<long, long> calls_of(const std::function<void()>& run) {
     for (int i = 0; i < 3; ++i) run();
-    const long heap = heap_calls, locks = lock_calls;
+    const long heap = bench::heap_calls, locks = bench::own_lock_calls;
     for (int i = 0; i < 2; ++i) run();
-    return {heap_calls - heap, lock_calls - locks};
+    return {bench::heap_calls - heap, bench::own_lock_calls - locks};
   }
 
   Workload task_ = workload(GetParam());

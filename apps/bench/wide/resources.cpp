@@ -1,5 +1,6 @@
-// Latency at batch 1 beside a training thread, and how time and memory grow.
+// Latency at batch 1 beside a training thread, threads beside a busy process, and how time and memory grow.
 
+#include <gradus/apps/bench/call_counter.hpp>
 #include <gradus/apps/support/models.hpp>
 #include <gradus/apps/support/support.hpp>
 #include <gradus/gradus.hpp>
@@ -7,7 +8,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
+#include <csignal>
 #include <functional>
 #include <thread>
 
@@ -19,8 +20,6 @@
 namespace {
 
 using namespace gradus;
-
-thread_local int64_t heap_allocations = 0;
 
 double peak_megabytes() {
   rusage usage{};
@@ -71,8 +70,8 @@ const std::vector<Model> models = {
      [](int64_t n) { return randn({n, 50, 32}); }},
     {"gpt", [] { return boxed(apps::Gpt()); }, [](int64_t n) { return randint(65, {n, 64}); }}};
 
-/// The median and the 99.9th percentile in microseconds, and the heap allocations of all the timed calls.
-std::array<double, 3> latency(const Model& model, int calls) {
+/// The median and the 99.9th percentile in microseconds, and all the timed calls' allocations and locks.
+std::array<double, 4> latency(const Model& model, int calls) {
   const std::jthread trainer([&model](const std::stop_token& stop) {
     const ThreadLimit limit(1);
     const auto net = model.make();
@@ -86,14 +85,56 @@ std::array<double, 3> latency(const Model& model, int calls) {
   const Tensor x = model.input(1);
   std::vector<double> times(calls);
   for (int i = 0; i < 100; ++i) (*net)(x);
-  const int64_t before = heap_allocations;
+  const int64_t allocations = bench::own_heap_calls, locks = bench::own_lock_calls;
   for (double& time : times) {
     const double start = apps::seconds_now();
     (*net)(x);
     time = (apps::seconds_now() - start) * 1e6;
   }
   std::sort(times.begin(), times.end());
-  return {times[calls / 2], times[calls - 1 - calls / 1000], static_cast<double>(heap_allocations - before)};
+  return {times[calls / 2], times[calls - 1 - calls / 1000],
+          static_cast<double>(bench::own_heap_calls - allocations),
+          static_cast<double>(bench::own_lock_calls - locks)};
+}
+
+/// A child process that keeps one core busy until the end of the scope.
+class BusyProcess {
+ public:
+  BusyProcess() {
+    if (id_ < 0) fail("could not start a busy process");
+    if (id_ > 0) return;
+    for (const pid_t parent = getppid(); getppid() == parent;) {
+    }
+    _exit(0);
+  }
+  BusyProcess(const BusyProcess&) = delete;
+  BusyProcess& operator=(const BusyProcess&) = delete;
+  ~BusyProcess() {
+    kill(id_, SIGKILL);
+    waitpid(id_, nullptr, 0);
+  }
+
+ private:
+  pid_t id_ = fork();
+};
+
+/// The mean microseconds of a training step on one thread and on two, and their ratio.
+std::array<double, 3> beside_a_busy_process(const Model& model) {
+  const BusyProcess rival;
+  const auto net = model.make();
+  optim::Adam adam(net->parameters(), {.lr = 1e-4});
+  const Tensor x = model.input(32);
+  train_step(*net, adam, x);
+  constexpr int turns = 3;
+  std::array<double, 2> times{};
+  for (int turn = 0; turn < 2 * turns; ++turn) {
+    set_num_threads(1 + turn % 2);
+    const double start = apps::seconds_now();
+    int64_t steps = 0;
+    for (; apps::seconds_now() - start < 0.4; ++steps) train_step(*net, adam, x);
+    times[turn % 2] += (apps::seconds_now() - start) * 1e6 / static_cast<double>(steps * turns);
+  }
+  return {times[0], times[1], times[1] / times[0]};
 }
 
 /// The peak memory after each third of a run whose batch size keeps changing.
@@ -129,14 +170,16 @@ std::array<double, 2> gpt_cost(int64_t batch, const apps::GptOptions& size) {
 template <std::size_t N>
 std::vector<std::string> row(const std::string& name, const std::array<double, N>& values) {
   std::vector<std::string> cells = {name};
-  for (const double value : values) cells.push_back(fmt::format("{:.1f}", value));
+  for (const double value : values) cells.push_back(fmt::format("{:.{}f}", value, value < 20 ? 2 : 0));
   return cells;
 }
 
 void measure(int calls, int steps) {
-  apps::Table latencies{{"batch 1, beside training", "median us", "99.9% us", "heap allocations"}};
+  apps::Table latencies{{"batch 1, beside training", "median us", "99.9% us", "heap allocations", "locks"}};
   apps::Table memory{{"batches of 1 to 24", "MB after 1/3", "after 2/3", "at the end"}};
+  apps::Table crowded{{"batch 32, beside a busy process", "us on 1 thread", "on 2", "ratio"}};
   for (const Model& model : models) {
+    crowded.rows.push_back(row(model.name, in_new_process([&] { return beside_a_busy_process(model); })));
     latencies.rows.push_back(row(model.name, in_new_process([&] { return latency(model, calls); })));
     memory.rows.push_back(
         row(model.name, in_new_process([&] { return memory_over_changing_batches(model, steps); })));
@@ -150,30 +193,15 @@ void measure(int calls, int steps) {
   add("ten times the batch", in_new_process([] { return gpt_cost(120, {}); }));
   add("ten times the depth", in_new_process([] { return gpt_cost(12, {.blocks = 40}); }));
   add("ten times the context", in_new_process([] { return gpt_cost(12, {.context = 640}); }));
-  fmt::print("{}\n{}\n{}", to_string(latencies), to_string(memory), to_string(growth));
-}
-
-void* counted(std::size_t bytes, std::size_t alignment) {
-  ++heap_allocations;
-  void* block = std::aligned_alloc(alignment, (bytes / alignment + 1) * alignment);
-  return block != nullptr ? block : throw std::bad_alloc();
+  fmt::print("{}\n{}\n{}\n{}", to_string(latencies), to_string(crowded), to_string(memory),
+             to_string(growth));
 }
 
 }  // namespace
 
-void* operator new(std::size_t bytes) { return counted(bytes, alignof(std::max_align_t)); }
-void* operator new(std::size_t bytes, std::align_val_t alignment) {
-  return counted(bytes, static_cast<std::size_t>(alignment));
-}
-[[gnu::noinline]] void operator delete(void* block) noexcept { std::free(block); }
-[[gnu::noinline]] void operator delete(void* block, std::size_t /*bytes*/) noexcept { std::free(block); }
-[[gnu::noinline]] void operator delete(void* block, std::align_val_t /*alignment*/) noexcept {
-  std::free(block);
-}
-
 int main(int argc, char** argv) {
   int calls = 5000, steps = 300;
-  apps::Program program("Measures inference latency beside a training thread, and how time and memory grow.");
+  apps::Program program("Measures latency, threads on a busy machine, and how time and memory grow.");
   program.option("--calls", calls, "Timed calls of each model", {.min = 1});
   program.option("--steps", steps, "Training steps with changing batch sizes", {.min = 3});
   return program.run(argc, argv, [&] { measure(calls, steps); });

@@ -41,6 +41,14 @@ Action pinn_step(int64_t points, int64_t width) {
       };
 }
 
+/// A few iterations toward the minimum of a quartic bowl, from the same start each time.
+Action lbfgs_step(int64_t size) {
+  return [start = randn({size}), weights = rand({size})] {
+    const Tensor x = start.clone().requires_grad_();
+    optim::LBFGS({x}, {.max_iter = 5}).step([&] { return sum(weights * square(square(x))); });
+  };
+}
+
 Action model_task(const std::string& name, const Shape& n, bool backward) {
   const auto plain = [](auto& model, const Tensor& x) { return model(x); };
   const auto first = [](auto& model, const Tensor& x) { return model(x).output; };
@@ -69,6 +77,7 @@ Action model_task(const std::string& name, const Shape& n, bool backward) {
 }  // namespace
 
 Action make_task(const std::string& name, const Shape& n, bool backward) {
+  if (name == "optim.lbfgs") return lbfgs_step(n[0]);
   if (name.starts_with("optim.")) {
     return
         [optimizer = std::shared_ptr(optim::make(name.substr(6), with_gradients(n)))] { optimizer->step(); };

@@ -9,8 +9,7 @@ namespace gradus::programs {
 
 using Action = std::function<void()>;
 
-/// The gradus side of a task in tasks.py: layers, optimizers, readers and writers. Files are in the current
-/// folder.
+/// The gradus side of a task in tasks.py. Files are in the current folder.
 Action make_task(const std::string& name, const Shape& sizes, bool backward);
 
 }  // namespace gradus::programs

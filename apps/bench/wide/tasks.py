@@ -67,6 +67,8 @@ for name, kind, options in [
     ("momentum", "SGD", {"momentum": 0.9, "dampening": 0.9, "fused": True}), ("adagrad", "Adagrad", {"fused": True}),
     ("rmsprop", "RMSprop", {}), ("adadelta", "Adadelta", {}), ("adam", "Adam", {"fused": True}),
     ("adamw", "AdamW", {"fused": True}), ("amsgrad", "Adam", {"amsgrad": True, "fused": True}),
+    # PyTorch has neither of these two, so they stand beside its fused AdamW.
+    ("lion", "AdamW", {"fused": True}), ("schedule-free", "AdamW", {"fused": True}),
     ("nadam", "NAdam", {}), ("radam", "RAdam", {}), ("muon", "Muon", {}),
 ]:
     on_gradients(f"optim.{name}", lambda p, kind=kind, options=options: getattr(torch.optim, kind)(p, **options).step,
@@ -90,11 +92,28 @@ def pinn_step(n, _):
     return step
 
 
+def lbfgs_step(n, _):
+    start, weights = torch.randn(n), torch.rand(n)
+
+    def step():
+        x = start.clone().requires_grad_()
+
+        def closure():
+            x.grad = None
+            (loss := (weights * x.square().square()).sum()).backward()
+            return loss
+
+        torch.optim.LBFGS([x], max_iter=5, line_search_fn="strong_wolfe").step(closure)
+
+    return step
+
+
 def epoch(n, _):
     loader = torch.utils.data.DataLoader(torch.utils.data.TensorDataset(torch.randn(n), torch.randn(n[0])), 32, shuffle=True)
     return lambda: sum(1 for _ in loader)
 
 
+task("optim.lbfgs", lbfgs_step, (30,), (300000,))
 task("pinn_step", pinn_step, (30, 20), (2000, 64))
 task("DataLoader", epoch, (70, 5), (3000, 784))
 
