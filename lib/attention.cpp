@@ -81,7 +81,7 @@ class AttentionHead {
         queries_(matrix<T>(a_.query).rows),
         keys_(matrix<T>(a_.key).rows),
         block_(std::min<int64_t>(a_.is_causal && keys_ <= 128 ? 32 : 64, queries_)),
-        stride_(round_up(block_, tile_kernels<T>().size.lanes)),
+        stride_(round_up(block_, 16)),  // the widest target's, so that dropout is the same on all
         space_(4 * keys_ * stride_),
         turned_(widest(), block_),
         block_rows_(block_, widest()),

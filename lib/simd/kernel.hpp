@@ -144,10 +144,11 @@ struct Partial {
     copy(row + offset, padded.data());
   }
 
-  /// AVX2's masks are not sure to keep an access from faulting on the next page, and NEON has none.
+  /// AVX2's masks are not sure to keep an access from faulting on a page that holds none of the elements. The
+  /// narrower targets have no masks.
   HWY_INLINE bool can_mask(const T* row) const {
-    if (HWY_TARGET != HWY_AVX2) return !HWY_MEM_OPS_MIGHT_FAULT;
-    return reinterpret_cast<std::uintptr_t>(row + offset) % 4096 <= 4096 - sizeof(Vec<T>);
+    if (HWY_TARGET != HWY_AVX2) return HWY_TARGET == HWY_AVX3 && !HWY_MEM_OPS_MIGHT_FAULT;
+    return count > 0 && reinterpret_cast<std::uintptr_t>(row + offset) % 4096 <= 4096 - sizeof(Vec<T>);
   }
 
   /// Not memcpy: a call would make the compiler keep its caller's vectors in memory.

@@ -1,5 +1,6 @@
 // The tiled and vectorized kernels against naive loops, at sizes that cross their blocks.
 
+#include <gradus/lib/dropout.hpp>
 #include <gradus/tests/support/properties.hpp>
 #include <gradus/tests/support/tensors.hpp>
 
@@ -71,6 +72,23 @@ TEST(Kernels, TinyProductsWithBiasAndActivation) {
     RC_ASSERT(difference(linear(x, weight, bias, Activation::relu), relu(sums), sum_tolerance(type, depth)) ==
               "");
   });
+}
+
+TEST(Kernels, AProductOfNoTermsReadsNothing) {
+  const Tensor nothing = from_blob(static_cast<float*>(nullptr), {20, 0}, Strides{0, 1});
+  for (const int64_t cols : {1, 2})
+    EXPECT_EQ(difference(linear(nothing, nothing.slice(0, 0, cols)), zeros({20, cols}), exactly), "");
+}
+
+TEST(Kernels, AttentionDropsTheSameWeightsOnEveryTarget) {
+  manual_seed(0);
+  const Generator heads(default_generator().peek(0));
+  const Tensor none = zeros({5, 2}),
+               kept = scaled_dot_product_attention(none, none, eye(5), {.dropout_p = 0.5});
+  // The weights are drawn for as [keys, queries], with room for 16 queries.
+  const Array expected({5, 16}, DType::f32);
+  kernel::dropout(expected, full({5, 16}, 0.2).array(), 0.5, Generator(heads.peek(0)));
+  EXPECT_EQ(difference(kept, Tensor(expected).slice(1, 0, 5).transpose(0, 1)), "");
 }
 
 /// A matrix whose elements are their own numbers, in any type but boolean and any layout.
