@@ -24,7 +24,7 @@ void check_choices(const std::vector<std::string>& words, const OptionRules& rul
 }  // namespace
 
 std::vector<std::string> detail::split_at_commas(const std::vector<std::string>& words) {
-  return CLI::detail::split(words.back(), ',');
+  return CLI::detail::split(CLI::detail::join(words, ","), ',');
 }
 
 int Program::run(int argc, char** argv, const std::function<void()>& body) const {

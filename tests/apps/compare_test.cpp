@@ -65,6 +65,11 @@ TEST_F(Compare, GivesTheSameResultsOneAtATimeAndInParallel) {
   EXPECT_THAT(alone, HasSubstr("\nsoap,repeat,"));
 }
 
+TEST_F(Compare, TakesEveryOptimizerOfARepeatedOption) {
+  ASSERT_THAT(compare({"rows.csv", "--optimizers", "adam", "--optimizers", "lion"}), succeeds());
+  EXPECT_THAT(runs(), testing::AllOf(HasSubstr("\nadam,"), HasSubstr("\nlion,")));
+}
+
 TEST_F(Compare, Classifies) {
   const auto result = compare({"rows.csv", "--target", "side", "--optimizers", "adam"});
   ASSERT_THAT(result, succeeds());
