@@ -88,8 +88,8 @@ Batch DataLoader::next() {
   return batch;
 }
 
-int64_t DataLoader::size() const {
-  const int64_t samples = dataset_->size();
+int64_t DataLoader::batches_from(int64_t sample) const {
+  const int64_t samples = dataset_->size() - sample;
   return samples / options_.batch_size + (!options_.drop_last && samples % options_.batch_size > 0 ? 1 : 0);
 }
 

@@ -41,7 +41,9 @@ class DataLoader {
   Batch next();
 
   /// The number of batches in an epoch.
-  [[nodiscard]] int64_t size() const;
+  [[nodiscard]] int64_t size() const { return batches_from(0); }
+  /// Those of them that are left after that many samples.
+  [[nodiscard]] int64_t batches_from(int64_t sample) const;
   [[nodiscard]] const Dataset& dataset() const { return *dataset_.operator->(); }
   [[nodiscard]] const DataLoaderOptions& options() const { return options_; }
 

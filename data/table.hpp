@@ -30,6 +30,8 @@ struct Column {
   Kind kind = Kind::number;
   std::vector<std::string> categories{};  ///< Of a text column, in the order in which they first appear.
   int64_t missing = 0;                    ///< How many cells have no value.
+
+  [[nodiscard]] bool is_named() const { return name != join(position + 1); }
 };
 
 /// The index of the column with each name, in any case or spacing. A name that fits several is an Error.

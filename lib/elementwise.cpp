@@ -90,9 +90,7 @@ CostedKernel whole_formula(Formula formula) {
     case minimum: return numbers<T>(1, [](Plain<T> x, Plain<T> y) { return std::min(x, y); });
     case maximum: return numbers<T>(1, [](Plain<T> x, Plain<T> y) { return std::max(x, y); });
     case power: return numbers<T>(20, [](T x, T y) { return static_cast<T>(whole_power(x, y)); });
-    case negate:  // of a boolean, its opposite
-      return numbers<T>(1,
-                        [](Plain<T> x) { return static_cast<T>(std::same_as<T, bool> ? x == 0 : -Bits(x)); });
+    case negate: return numbers<T>(1, [](T x) { return static_cast<T>(-Bits(x)); });
     case abs: return numbers<T>(1, [](T x) { return static_cast<T>(x > T{} ? Bits(x) : -Bits(x)); });
     default: return numbers<T>(1, [](T x) { return static_cast<T>(x > T{} ? 1 : x == T{} ? 0 : -1); });
   }
@@ -181,6 +179,7 @@ CostedKernel formula_for(Formula formula) {
     case Formula::less: return numbers<T>(1, [](Plain<T> x, Plain<T> y) { return x < y; });
     case Formula::less_equal: return numbers<T>(1, [](Plain<T> x, Plain<T> y) { return x <= y; });
     case Formula::is_finite: return numbers<T>(1, [](Plain<T> x) { return std::isfinite(x); });
+    case Formula::is_zero: return numbers<T>(1, [](Plain<T> x) { return x == 0; });
     case Formula::where: return {where_row<Plain<T>>, 1};
     default:
       if constexpr (std::floating_point<T>) {

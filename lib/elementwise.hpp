@@ -21,6 +21,7 @@ enum class Formula : std::uint8_t {
   less,
   less_equal,
   is_finite,
+  is_zero,
   where,  // (condition, x, y)
   // For reals.
   divide,

@@ -50,9 +50,33 @@ class Account {
 
 constinit thread_local Account account;
 
-struct alignas(pool::alignment) Share {
-  std::atomic<int64_t> next;
-  int64_t end;
+// The pieces of one region, dealt into a consecutive share for each thread.
+class Shares {
+ public:
+  Shares(int64_t pieces, int threads) : pieces_(pieces), threads_(threads), next_(threads) {
+    for (int t = 0; pieces > threads && t < threads; ++t) new (&next_[t]) Counter{start(t)};
+  }
+
+  // Runs what is left of share `t`, and returns how many pieces that was.
+  template <class Run>
+  int64_t finish(int t, const Run& run) const {
+    int64_t done = 0;
+    for (int64_t piece = 0; (piece = next_[t].value.fetch_add(1, std::memory_order_relaxed)) < start(t + 1);
+         ++done)
+      run(piece);
+    return done;
+  }
+
+ private:
+  struct alignas(pool::alignment) Counter {
+    std::atomic<int64_t> value;
+  };
+
+  [[nodiscard]] int64_t start(int t) const { return pieces_ * t / threads_; }
+
+  int64_t pieces_;
+  int threads_;
+  pool::Scratch<Counter> next_;
 };
 
 }  // namespace
@@ -85,34 +109,25 @@ void detail::run_in_parallel(int64_t pieces, int64_t work, const void* body,
     return;
   }
 
-  // A counter that two cores touch costs as much as a short piece, so there is none for one piece each.
-  const bool helps = pieces > threads;
-  const pool::Scratch<Share> scratch(threads);
-  Share* const shares = scratch.data();
-  for (int t = 0; helps && t < threads; ++t)
-    new (&shares[t]) Share{pieces * t / threads, pieces * (t + 1) / threads};
+  const Shares shares(pieces, threads);
   std::exception_ptr error;
   double time_alone = 0;  // as the caller's own pace suggests
 
 #pragma omp parallel num_threads(threads)
   {
-    const int me = omp_get_thread_num();
+    const int me = omp_get_thread_num(), granted = omp_get_num_threads();
+    const auto run = [=](int64_t piece) { call(body, piece); };
     const double begun = omp_get_wtime();
     int64_t done = 0;
     try {
-      for (int t = 0; helps && t < threads; ++t) {
+      if (pieces == threads) {  // a counter that two cores touch would cost as much as a short piece
+        for (int piece = me; piece < threads; piece += granted, ++done) run(piece);
+      } else {
+        done = shares.finish(me, run);
         // A piece that changes threads takes its data along, and back the next time: not worth a short wait.
-        const bool is_short = t == 1 && work < 64 * parallel_work && omp_get_wtime() - begun < 60e-6;
-        if (is_short && omp_get_num_threads() == threads) break;
-        Share& share = shares[(me + t) % threads];
-        for (int64_t piece = 0; (piece = share.next.fetch_add(1, std::memory_order_relaxed)) < share.end;
-             ++done) {
-          call(body, piece);
-        }
+        const bool helps = work >= 64 * parallel_work || omp_get_wtime() - begun > 60e-6 || granted < threads;
+        for (int t = 1; helps && t < threads; ++t) done += shares.finish((me + t) % threads, run);
       }
-      // OpenMP may grant fewer threads than were asked for.
-      for (int64_t piece = me; !helps && piece < pieces; piece += omp_get_num_threads(), ++done)
-        call(body, piece);
     } catch (...) {
 #pragma omp critical(gradus_error)
       error = std::current_exception();

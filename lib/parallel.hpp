@@ -8,18 +8,18 @@
 
 namespace gradus {
 
-/// Work is counted in cheap vectorized operations on one element, each about a tenth of a nanosecond. Less
-/// than this doesn't pay for a parallel region.
+/// Work is counted in cheap vectorized operations on one float, each at most a tenth of a nanosecond. Less
+/// than this never pays for a parallel region, and a little more only right after a long one.
 inline constexpr int64_t parallel_work = 65536;
 
 namespace detail {
 void run_in_parallel(int64_t pieces, int64_t work, const void* body, void (*call)(const void*, int64_t));
 }
 
-/// Calls `body(piece)` for each piece; `work` is that of all of them. Each thread starts on its own
-/// consecutive share, the same from call to call, and then helps the others. Ops called inside run on one
-/// thread, and an exception reaches the caller. For the same bits at any thread count, let the shape alone
-/// decide how a sum is cut into pieces.
+/// Calls `body(piece)` for each piece; `work` is that of all of them. Each thread has its own consecutive
+/// share, the same from call to call, and in a long region then helps the others. Ops called inside use
+/// threads only if there is a single piece, and an exception reaches the caller. For the same bits at any
+/// thread count, let the shape alone decide how a sum is cut into pieces.
 template <class Body>
 void parallel_for(int64_t pieces, int64_t work, const Body& body) {
   if (pieces > 1 && work >= parallel_work) {

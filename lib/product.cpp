@@ -7,7 +7,7 @@
 namespace gradus::kernel {
 namespace {
 
-// A block of the right factor, this deep and four tiles wide, stays in the second-level cache while rows of
+// A block of the right factor, this deep and a few tiles wide, stays in the second-level cache while rows of
 // the left one pass over it.
 constexpr int64_t block_depth = 512;
 

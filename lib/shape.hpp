@@ -73,7 +73,7 @@ class Shape {
   int64_t size_ = 0;
 };
 
-using Strides = Shape;  ///< In elements, never negative.
+using Strides = Shape;  ///< In elements. A tensor's are never negative.
 using Dims = Shape;     ///< Negative entries count from the last dimension.
 
 /// "[2, 3]"

@@ -2,7 +2,6 @@
 
 #include <gradus/lib/array.hpp>
 
-// Along the last dimension of contiguous real arrays.
 namespace gradus::kernel {
 
 enum class Softmax : std::uint8_t { plain, log };

@@ -53,9 +53,8 @@ DType StoredType::dtype() const {
 
 Shape stored_shape(std::span<const int64_t> sizes, const std::string& what) {
   try {
-    Shape shape(sizes), nonzero;
-    for (const int64_t size : sizes) nonzero.push_back(size == 0 ? 1 : size);  // Strides must not overflow.
-    static_cast<void>(nonzero.numel());
+    Shape shape(sizes);
+    static_cast<void>(shape.numel());
     return shape;
   } catch (const Error& error) {
     fail(what, ": ", error.what());

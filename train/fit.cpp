@@ -234,9 +234,7 @@ class Training {
            std::cmp_greater(history_.records.size() - *history_.best, o_.patience);
   }
   [[nodiscard]] int64_t batches_left_in_epoch() const {
-    const int64_t samples = loader_.dataset().size() - loader_.position().sample,
-                  batch = loader_.options().batch_size;
-    return samples / batch + (!loader_.options().drop_last && samples % batch > 0 ? 1 : 0);
+    return loader_.batches_from(loader_.position().sample);
   }
   [[nodiscard]] int64_t total_steps() const {
     if (o_.epochs == 0) return o_.steps;

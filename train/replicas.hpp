@@ -3,7 +3,14 @@
 #include <gradus/data/loader.hpp>
 #include <gradus/optim/optimizer.hpp>
 
+#include <cstdlib>
+
 namespace gradus::train {
+
+/// Whether mpirun, or a launcher like it, started this process.
+inline bool has_launcher() {
+  return std::getenv("PMIX_RANK") != nullptr || std::getenv("PMI_RANK") != nullptr;
+}
 
 /// The processes that train copies of one model together. This class is a process on its own, and
 /// distributed::DataParallel is one of several. All of them must make the same calls in the same order.

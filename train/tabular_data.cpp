@@ -77,7 +77,7 @@ Task choose_task(const TabularData& data, std::optional<Task> wanted) {
 bool numbers_the_rows(const TabularData& data, int64_t index) {
   const Column& column = data.table.columns[index];
   const std::wstring name = folded(column.name);
-  const bool is_unnamed = data.source.has_header && column.name == join(column.position + 1);
+  const bool is_unnamed = data.source.has_header && !column.is_named();
   if (!is_unnamed &&
       !std::set<std::wstring>{L"id", L"index", L"row", L"no", L"#", L"unnamed:0"}.contains(name))
     return false;
@@ -219,7 +219,7 @@ std::size_t category_index(const Column& column, double cell) {
 }
 
 std::string describe(const Column& column) {
-  return "column " + (column.name == join(column.position + 1) ? column.name : in_quotes(column.name));
+  return "column " + (column.is_named() ? in_quotes(column.name) : column.name);
 }
 
 }  // namespace gradus::train

@@ -284,8 +284,7 @@ MatchedTable Preprocessing::read(const std::string& path, data::TableOptions for
   format.missing.insert(format.missing.end(), source.missing.begin(), source.missing.end());
   // Names such as 2020 look like values, and a row of nothing but text looks like names.
   const auto is_number_name = [](const Field& field) {
-    return field.column.name != join(field.column.position + 1) &&
-           data::detail::looks_like_number(field.column.name);
+    return field.column.is_named() && data::detail::looks_like_number(field.column.name);
   };
   if (!format.header && source.has_header && std::ranges::any_of(features, is_number_name))
     format.header = true;

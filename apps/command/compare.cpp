@@ -1,6 +1,7 @@
 #include <gradus/apps/command/compare/findings.hpp>
 #include <gradus/apps/command/subcommand.hpp>
 #include <gradus/apps/command/table_options.hpp>
+#include <gradus/apps/command/task_options.hpp>
 #include <gradus/apps/experiments/airfoil_data.hpp>
 #include <gradus/apps/support/support.hpp>
 
@@ -11,8 +12,8 @@ namespace {
 
 struct CompareRequest {
   std::optional<std::string> file{};
-  std::vector<std::string> targets{}, optimizers{};
-  std::optional<std::string> task{};
+  std::vector<std::string> optimizers{};
+  TaskFlags task{};
   std::string out = "out/compare";
   compare::Plan plan{};
   TableFlags table{};
@@ -58,7 +59,7 @@ train::TabularData stand_in_rows(const train::TabularOptions& options) {
 }
 
 void compare_on_table(CompareRequest request) {
-  if (request.plan.budget.hidden == std::vector<int64_t>{0}) request.plan.budget.hidden.clear();
+  request.plan.budget.hidden = hidden_widths(request.plan.budget.hidden);
   const std::vector<std::string> specs =
       request.optimizers.empty() ? usual_specs() : specs_in(request.optimizers);
   const std::string summary_path = request.out + "/summary.csv", runs_path = request.out + "/runs.csv",
@@ -67,9 +68,7 @@ void compare_on_table(CompareRequest request) {
   for (const std::string& output : {summary_path, runs_path, report_path}) {
     if (file) check_is_not_input(output, *file);
   }
-  train::TabularOptions learning{.targets = request.targets};
-  if (request.task)
-    learning.task = request.task == "regression" ? train::Task::regression : train::Task::classification;
+  const train::TabularOptions learning = request.task.options();
   const train::TabularData rows =
       file ? train::TabularData::read(*file, learning, request.table.options()) : stand_in_rows(learning);
   const compare::Problem problem(rows, request.plan.seed);
@@ -98,14 +97,12 @@ int compare_main(int argc, char** argv) {
       "Examples:\n  gradus compare\n"
       "  gradus compare houses.csv --target price --optimizers adam,muon,sgd:momentum=0.9");
   program.option("FILE", request.file, "A table: CSV, TSV or the like; by default the airfoil data")
-      .option("--target", request.targets,
-              "The columns to predict, by name or by number from 1; by default the last")
-      .option("--task", request.task, "By default, text and a few whole numbers are classified",
-              {.choices = {"regression", "classification"}})
+      .option("--target", request.task.targets,
+              "The columns to predict, by name or by number from 1; by default the last");
+  request.task.add_to(program, plan.budget.hidden);
+  program
       .option("--optimizers", request.optimizers,
               "Names, with any options; one with an lr is not tuned. By default, nearly all")
-      .option("--hidden", plan.budget.hidden, "Widths of the hidden layers; 0 for a linear model",
-              {.min = 0, .max = 100'000})
       .option("--steps", plan.budget.steps, "Steps in each run", {.min = 1, .max = 1e9})
       .option("--batch-size", plan.budget.batch_size, "Rows in a step", {.min = 1, .max = 1e9})
       .option("--rates", plan.rates, "How many learning rates each optimizer tries, half a decade apart",

@@ -23,8 +23,7 @@ Table prediction_table(const train::Preprocessing& preprocessing, const train::P
   Table table;
   for (const train::Field& target : preprocessing.targets) {
     // A bare number would read as one more prediction.
-    const bool is_named = target.column.name != join(target.column.position + 1);
-    table.header.push_back(is_named ? target.column.name : "column " + target.column.name);
+    table.header.push_back(target.column.is_named() ? target.column.name : "column " + target.column.name);
   }
   if (probabilities) {
     for (const std::string& label : preprocessing.targets[0].column.categories)

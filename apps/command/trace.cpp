@@ -32,7 +32,7 @@ int trace_main(int argc, char** argv) {
   program
       .option("--surface", surface_name, "The function to descend",
               {.choices = {"bowl", "valley", "rosenbrock"}})
-      .option("--optimizer", optimizers, "NAME or NAME:OPTION=VALUE,...; repeat it for a race")
+      .option("--optimizer", optimizers, join(optimizer_help, "; repeat it for a race"))
       .option("--steps", descent.steps, "Updates for each optimizer", {.min = 1, .max = 1e6})
       .option("--start", start, "X1,X2 (default: -5,-2, and -1.2,1 on rosenbrock)",
               {.min = -1e12, .max = 1e12})

@@ -6,6 +6,7 @@
 
 #include <gradus/apps/command/subcommand.hpp>
 #include <gradus/apps/command/table_options.hpp>
+#include <gradus/apps/command/task_options.hpp>
 #include <gradus/apps/command/train/scores.hpp>
 #include <gradus/apps/support/support.hpp>
 #include <gradus/lib/random.hpp>
@@ -20,8 +21,7 @@ namespace {
 
 struct TrainRequest {
   std::string file{}, out{}, plot{};
-  std::vector<std::string> targets{};
-  std::optional<std::string> task{};
+  TaskFlags task{};
   std::vector<int64_t> hidden{128, 128};
   std::string optimizer = "adamw";
   std::optional<int64_t> epochs{}, batch_size{};
@@ -55,14 +55,12 @@ void check_paths(const TrainRequest& request) {
 void print_plan(const train::TabularData& data, const train::Preprocessing& preprocessing,
                 const TrainingRows& rows) {
   for (const std::string& note : data.notes) fmt::print("Note: {}\n", note);
-  std::vector<std::string> targets, texts;
-  for (const train::Field& target : preprocessing.targets) targets.push_back(train::describe(target.column));
+  std::vector<std::string> texts;
   for (const train::Field& feature : preprocessing.features) {
     if (feature.is_text()) texts.push_back(feature.column.name);
   }
   const bool classifies = data.task == train::Task::classification;
-  fmt::print("{} of {} from {}.\n", classifies ? "Classification" : "Regression", fmt::join(targets, " and "),
-             counted(std::ssize(preprocessing.features), "column"));
+  fmt::print("{}\n", task_text(preprocessing, classifies));
   if (const train::Field& target = preprocessing.targets[0]; classifies) {
     fmt::print("Classes: {}{}\n", in_quotes(target.column.categories),
                target.is_text() ? "" : " (for quantities, add --task regression)");
@@ -167,15 +165,12 @@ void save_learning_curve(const train::History& history, train::Task task, const 
 }
 
 void train_on_table(TrainRequest request) {
-  if (request.hidden == std::vector<int64_t>{0}) request.hidden.clear();
+  request.hidden = hidden_widths(request.hidden);
   if (request.plot.empty()) request.plot = request.out + ".svg";
   check_paths(request);
   static_cast<void>(optim::parse_spec(request.optimizer));  // A bad one is refused before a long read.
 
-  train::TabularOptions options{.targets = request.targets};
-  if (request.task)
-    options.task = request.task == "regression" ? train::Task::regression : train::Task::classification;
-  auto data = train::TabularData::read(request.file, options, request.table.options());
+  auto data = train::TabularData::read(request.file, request.task.options(), request.table.options());
   const auto parts = train::split_rows(data, {0.8, 0.1, 0.1}, request.seed);
   const auto preprocessing = train::Preprocessing::fit(data, parts[0]);
   const auto dataset = [&](int part) { return preprocessing.dataset(data.table, parts[part]); };
@@ -211,13 +206,11 @@ int train_main(int argc, char** argv) {
                   "Examples:\n  gradus train houses.csv --target price --ignore address --out price.model\n"
                   "  gradus train airfoil_self_noise.dat --target 6 --out noise.model");
   program.option("FILE", request.file, "A table: CSV, TSV or the like", {.required = true})
-      .option("--target", request.targets, "The columns to predict, by name or by number from 1",
+      .option("--target", request.task.targets, "The columns to predict, by name or by number from 1",
               {.required = true})
-      .option("--out", request.out, "The model file to write", {.required = true})
-      .option("--task", request.task, "By default, text and a few whole numbers are classified",
-              {.choices = {"regression", "classification"}})
-      .option("--hidden", request.hidden, "Widths of the hidden layers; 0 for a linear model",
-              {.min = 0, .max = 100'000})
+      .option("--out", request.out, "The model file to write", {.required = true});
+  request.task.add_to(program, request.hidden);
+  program
       .option("--optimizer", request.optimizer, "A name with any options, such as sgd:lr=0.01,momentum=0.9")
       .option("--epochs", request.epochs, "The most passes over the rows; by default it follows their number",
               {.min = 1})

@@ -12,7 +12,7 @@ int main(int argc, char** argv) {
   int epochs = 5;
   apps::Program program("Fits a linear model to a table of numbers whose last column is the label.");
   program.option("FILE", file, "The table (default: the airfoil data, from 'make data')");
-  program.option("--optimizer", spec, "NAME or NAME:OPTION=VALUE,...");
+  program.option("--optimizer", spec, apps::optimizer_help);
   program.option("--epochs", epochs, "Passes over the rows", {.min = 1});
 
   return program.run(argc, argv, [&] {

@@ -36,7 +36,7 @@ int main(int argc, char** argv) {
   int steps = 60;
 
   apps::Program program("Races an optimizer of its own against built-in ones on Himmelblau's function.");
-  program.option("--optimizer", optimizers, "NAME or NAME:OPTION=VALUE,...; repeat it for a race")
+  program.option("--optimizer", optimizers, join(apps::optimizer_help, "; repeat it for a race"))
       .option("--steps", steps, "Updates for each optimizer", {.min = 1, .max = 1e6})
       .option("--out", out, "The SVG file to write");
 

@@ -20,6 +20,8 @@
 
 namespace gradus::apps {
 
+inline constexpr const char* optimizer_help = "NAME or NAME:OPTION=VALUE,...";
+
 struct OptionRules {
   bool required = false;
   std::optional<double> min{}, max{};  ///< For each number given.

@@ -8,13 +8,10 @@
 #include <gradus/nn/module.hpp>
 #include <gradus/train/replicas.hpp>
 
-#include <cstdlib>
-
 namespace gradus::distributed {
 
 inline void run(const std::function<void()>& body) {
-  if (std::getenv("PMIX_RANK") != nullptr)
-    fail("this program was built without MPI, so it can't run under mpirun");
+  if (train::has_launcher()) fail("this program was built without MPI, so it can't run under mpirun");
   body();
 }
 

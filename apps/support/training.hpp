@@ -1,14 +1,13 @@
 #pragma once
 
 #include <gradus/apps/support/plot.hpp>
+#include <gradus/apps/support/program.hpp>
 #include <gradus/apps/support/progress.hpp>
 #include <gradus/apps/support/text.hpp>
 #include <gradus/train/fit.hpp>
 
 // What the examples that use train::fit share.
 namespace gradus::apps {
-
-inline constexpr const char* optimizer_help = "NAME or NAME:OPTION=VALUE,...";
 
 /// train::fit, on a loss or an objective, with a progress bar, and a line for each record.
 template <class Loss>

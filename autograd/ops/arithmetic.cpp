@@ -174,7 +174,7 @@ Tensor operator|(const Tensor& a, const Tensor& b) {
   return Pair("|", boolean("|", a), boolean("|", b)).apply(Formula::maximum);
 }
 Tensor operator~(const Tensor& x) {
-  return compute("~", Formula::negate, DType::boolean, {&boolean("~", x).array()});
+  return compute("~", Formula::is_zero, DType::boolean, {&boolean("~", x).array()});
 }
 
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {

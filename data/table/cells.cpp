@@ -85,7 +85,7 @@ bool is_missing(std::string_view cell, std::span<const std::string> more_words) 
 }
 
 void DecimalVote::add(std::string_view cell) {
-  if (cell.find_first_of(".,") == std::string_view::npos) return;
+  if (!has_decimal_mark(cell)) return;
   const bool with_point = parse_number(cell, '.').has_value(),
              with_comma = parse_number(cell, ',').has_value();
   if (with_point != with_comma) ++(with_point ? points_ : commas_);

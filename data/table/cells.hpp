@@ -12,6 +12,9 @@
 namespace gradus::data::detail {
 
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+inline bool has_decimal_mark(std::string_view cell) {
+  return cell.find_first_of(".,") != std::string_view::npos;
+}
 
 /// Reads digits with an optional minus, decimal mark and short exponent, and returns where they end, or null
 /// if only parse_number() can tell. Something that is no part of a number must follow them.

@@ -184,9 +184,7 @@ bool starts_with_header(Records records, std::size_t width, const std::string& p
          " looks like a name, but ", in_quotes(first.cells[*number].text), " in column ", *number + 1,
          " like a value. Say whether this line is a header with --header or --no-header");
   }
-  const auto has_fraction = [](const SampledCell& cell) {
-    return cell.text.find_first_of(".,") != std::string::npos;
-  };
+  const auto has_fraction = [](const SampledCell& cell) { return has_decimal_mark(cell.text); };
   if (number && (may_name_years(first, rows, width) ||
                  (counts_columns(first, width) && std::ranges::any_of(rows.front().cells, has_fraction)))) {
     fail(path, ", line ", first.line,

@@ -17,8 +17,6 @@ bool is_too_large(double value) {
   return std::abs(value) > std::numeric_limits<T>::max();
 }
 
-bool has_decimal_mark(std::string_view cell) { return cell.find_first_of(".,") != std::string_view::npos; }
-
 }  // namespace
 
 RowConverter::RowConverter(std::string path, Layout layout, std::vector<std::string> missing_words)

@@ -254,12 +254,15 @@ HWY_INLINE Normal<T> normal(Vec<T> x) {
 /// Its `cumulative` alone, which for floats has a cheaper form.
 template <class T>
 HWY_INLINE Vec<T> normal_cumulative(Vec<T> x) {
-  if constexpr (!is_float<T>) return normal(x).cumulative;
-  const Vec<T> log_tail = long_polynomial(abs(x), 2.879029548e-7, -5.654100378e-6, 4.625693777e-5,
-                                          -1.793813524e-4, -2.098196826e-5, 4.836277646e-3, -0.03636296037,
-                                          -0.3183031458, -0.7978851528, -0.6931471806);
-  const Vec<T> tail = select(abs(x) < 6, exp_of_negative(log_tail), 0);
-  return select(x < 0, tail, 1 - tail);
+  if constexpr (is_float<T>) {
+    const Vec<T> log_tail = long_polynomial(abs(x), 2.879029548e-7, -5.654100378e-6, 4.625693777e-5,
+                                            -1.793813524e-4, -2.098196826e-5, 4.836277646e-3, -0.03636296037,
+                                            -0.3183031458, -0.7978851528, -0.6931471806);
+    const Vec<T> tail = select(abs(x) < 6, exp_of_negative(log_tail), 0);
+    return select(x < 0, tail, 1 - tail);
+  } else {
+    return normal(x).cumulative;
+  }
 }
 
 }  // namespace gradus::kernel::HWY_NAMESPACE

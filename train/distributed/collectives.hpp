@@ -7,8 +7,6 @@
 // MPI's collectives on the library's types. They are for use inside run(), by all ranks at once.
 namespace gradus::distributed {
 
-/// Whether mpirun, or a launcher like it, started this process.
-bool is_launched();
 /// The job's own, so that its messages never meet the program's. Null outside run().
 MPI_Comm communicator();
 

@@ -55,7 +55,7 @@ class OwnStream {
 DataParallel::DataParallel(nn::Module& model, const DataParallelOptions& options)
     : parameters_(model.parameters()), buffers_(model.buffers()), options_(options) {
   optim::positive.check("DataParallel", "bucket_bytes", static_cast<double>(options.bucket_bytes));
-  if (is_launched() && communicator() == MPI_COMM_NULL)
+  if (train::has_launcher() && communicator() == MPI_COMM_NULL)
     fail("DataParallel: under mpirun, make it inside distributed::run");
   if (size() == 1) return;
   require_same("models", describe(model));

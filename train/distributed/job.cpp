@@ -3,6 +3,7 @@
 #include <gradus/lib/error.hpp>
 #include <gradus/lib/threads.hpp>
 #include <gradus/train/distributed/collectives.hpp>
+#include <gradus/train/replicas.hpp>
 
 #include <sched.h>
 
@@ -45,15 +46,13 @@ int fair_thread_count() {
 
 }  // namespace
 
-bool is_launched() { return std::getenv("PMIX_RANK") != nullptr || std::getenv("PMI_RANK") != nullptr; }
-
 MPI_Comm communicator() { return job.communicator; }
 
 void run(const std::function<void()>& body) {
   int was_started = 0, has_ended = 0, threading = 0;
   MPI_Initialized(&was_started);  // by a program that uses MPI for more than this
   MPI_Finalized(&has_ended);
-  if (!is_launched() && was_started == 0) return body();
+  if (!train::has_launcher() && was_started == 0) return body();
   if (has_ended != 0 || job.communicator != MPI_COMM_NULL)
     fail("distributed::run: a program can call it only once");
 

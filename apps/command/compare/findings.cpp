@@ -1,5 +1,6 @@
 #include <gradus/apps/command/compare/findings.hpp>
 
+#include <gradus/apps/command/task_options.hpp>
 #include <gradus/apps/support/text.hpp>
 #include <gradus/lib/text.hpp>
 
@@ -83,11 +84,7 @@ Table runs_table(const Study& study) {
 }
 
 std::string task_text(const Problem& problem) {
-  std::string targets;
-  for (const train::Field& target : problem.preprocessing.targets)
-    targets += (targets.empty() ? "" : " and ") + train::describe(target.column);
-  return join(problem.is_classification() ? "Classification of " : "Regression of ", targets, " from ",
-              counted(std::ssize(problem.preprocessing.features), "column"), '.');
+  return apps::task_text(problem.preprocessing, problem.is_classification());
 }
 
 std::string method_text(const Problem& problem, const Study& study) {
