@@ -129,7 +129,8 @@ apps::Table verdicts(const std::vector<Result>& results, double peak) {
     const double share = result.workload.flops / gradus.seconds / peak;
     table.rows.push_back({result.workload.name, rival != nullptr ? rival->system : "",
                           result.speedup_text(rival), result.speedup_text(result.of("pytorch")),
-                          share > 0 ? rounded(100 * share, 2) + "%" : "", rounded(gradus.allocations)});
+                          share > 0 ? rounded(100 * share, 2) + "%" : "",
+                          gradus.allocations < 0 ? "not counted" : rounded(gradus.allocations)});
   }
   return table;
 }

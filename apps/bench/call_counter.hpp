@@ -1,6 +1,6 @@
 #pragma once
 
-// Counts a program's requests for memory and for locks, from any library. It replaces the C library's
+// Counts a program's requests for memory and for mutexes, from any library. It replaces the C library's
 // functions, so include it in one file only.
 
 #include <dlfcn.h>
@@ -34,7 +34,10 @@ inline void* counted(void* block) {
 // glibc keeps the originals under other names; a sanitizer has replaced them already.
 #if defined(__GLIBC__) && !defined(GRADUS_SANITIZED) && !defined(__SANITIZE_ADDRESS__) && \
     !defined(__SANITIZE_THREAD__)
-#define GRADUS_COUNTS_CALLS
+
+namespace gradus::bench {
+inline constexpr bool counts_calls = true;
+}
 
 // NOLINTBEGIN(misc-definitions-in-headers)
 extern "C" {
@@ -68,4 +71,8 @@ int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
 }
 }
 // NOLINTEND(misc-definitions-in-headers)
+#else
+namespace gradus::bench {
+inline constexpr bool counts_calls = false;
+}
 #endif

@@ -80,7 +80,9 @@ class Contestant {
 
   void time_steps(double count) {
     process_.send(join(std::llround(std::ceil(count)), '\n'));
-    answer() >> timing_.seconds >> timing_.memory >> timing_.allocations;
+    std::istringstream line = answer();
+    if (!(line >> timing_.seconds >> timing_.memory >> timing_.allocations) || timing_.seconds <= 0)
+      fail(title_, ": expected a time, a size and a count, got '", line.str(), "'");
   }
 
   apps::Process process_;

@@ -14,7 +14,7 @@ struct Timing {
   std::string system;
   double seconds = 0, best_seconds = 0;  ///< Of a step: the median and the least of the rounds.
   double memory = 0;       ///< Peak bytes: all of gradus's, and a peer's growth since it started.
-  double allocations = 0;  ///< In a steady step; counted for gradus only.
+  double allocations = 0;  ///< In a steady step, for gradus only; negative where they can't be counted.
 };
 
 struct ContestOptions {

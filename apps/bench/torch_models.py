@@ -1,4 +1,4 @@
-"""The models of apps/support/models.hpp in PyTorch, with the same parameter names."""
+"""The models of apps/support/models.hpp in PyTorch, with the same parameter names, and Muon."""
 
 import torch
 from torch import nn
@@ -47,3 +47,23 @@ def causal_attention(layer, x):
     packed = nn.functional.linear(x, layer.in_proj_weight, layer.in_proj_bias)
     q, k, v = packed.unflatten(2, (3, layer.num_heads, -1)).permute(2, 0, 3, 1, 4)
     return layer.out_proj(nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2).flatten(2))
+
+
+class Muon(torch.optim.Optimizer):
+    """torch.optim.Muon in float32, as gradus has it; that one rounds to bfloat16."""
+
+    def __init__(self, parameters, lr):
+        super().__init__(parameters, {"lr": lr})
+
+    @torch.no_grad()
+    def step(self):
+        for p in self.param_groups[0]["params"]:
+            if not self.state[p]:
+                self.state[p]["momentum"] = torch.zeros_like(p)
+            x = p.grad.lerp(self.state[p]["momentum"].lerp_(p.grad, 0.05), 0.95)
+            tall = p.shape[0] > p.shape[1]
+            x = (x.T if tall else x) / x.norm().clamp(min=1e-7)
+            for _ in range(5):
+                gram = x @ x.T
+                x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.7750, alpha=2.0315), x, beta=3.4445)
+            p.add_(x.T if tall else x, alpha=-self.param_groups[0]["lr"] * max(1, p.shape[0] / p.shape[1]) ** 0.5)

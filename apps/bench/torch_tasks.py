@@ -19,26 +19,6 @@ import torch_models as models
 from torch.nn.functional import cross_entropy
 
 
-class Muon(torch.optim.Optimizer):
-    """torch.optim.Muon in float32, as gradus has it; that one rounds to bfloat16."""
-
-    def __init__(self, parameters, lr):
-        super().__init__(parameters, {"lr": lr})
-
-    @torch.no_grad()
-    def step(self):
-        for p in self.param_groups[0]["params"]:
-            if not self.state[p]:
-                self.state[p]["momentum"] = torch.zeros_like(p)
-            x = p.grad.lerp(self.state[p]["momentum"].lerp_(p.grad, 0.05), 0.95)
-            tall = p.shape[0] > p.shape[1]
-            x = (x.T if tall else x) / x.norm().clamp(min=1e-7)
-            for _ in range(5):
-                gram = x @ x.T
-                x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.7750, alpha=2.0315), x, beta=3.4445)
-            p.add_(x.T if tall else x, alpha=-self.param_groups[0]["lr"] * max(1, p.shape[0] / p.shape[1]) ** 0.5)
-
-
 def train(net, optimizers, factor, batches, clip=False):
     """Yields the count of steps and the seconds that they took, after each step."""
     schedules = [torch.optim.lr_scheduler.LambdaLR(optimizer, factor) for optimizer in optimizers]
@@ -69,7 +49,7 @@ def char_gpt(options):
     else:
         hidden = [p for p in net.blocks.parameters() if p.dim() == 2]
         rest = [p for p in net.parameters() if not any(p is matrix for matrix in hidden)]
-        steps, optimizers = 600, [Muon(hidden, 0.02), adamw(rest, lr=0.003, weight_decay=0)]
+        steps, optimizers = 600, [models.Muon(hidden, 0.02), adamw(rest, lr=0.003, weight_decay=0)]
     factor = lambda i: (i + 1) / 50 if i + 1 < 50 else 0.55 + 0.45 * math.cos(math.pi * (i - 50) / (steps - 50))
     batches = ((windows[rows, :-1], windows[rows, 1:]) for rows in torch.randperm(len(windows)).split(12)[:steps])
 

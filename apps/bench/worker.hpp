@@ -4,7 +4,8 @@
 // folder of tensors and the workload's name, and then writes one line at a time:
 //
 //   "unsupported", or the loss on the first batch and the same loss after one step on each batch
-//   for each count of steps that it reads: the seconds that a step took, and its memory in bytes
+//   for each count of steps that it reads: the seconds that a step took, its memory in bytes, and the heap
+//   allocations of a step (0 from a peer)
 //
 // The peers' C++ programs share this header with gradus's, so it uses the standard library alone.
 

@@ -39,7 +39,7 @@ void measure(const Job& job, Step step, const Read& read) {
   const auto allocations_a_step = [&] {
     const int64_t before = heap_calls;
     seconds_a_step(step, 2);
-    return static_cast<double>(heap_calls - before) / 2;
+    return counts_calls ? static_cast<double>(heap_calls - before) / 2 : -1;
   };
   // gradus is charged for all its memory, where a peer is charged for what it adds after starting.
   if (!job.folder.empty()) return serve(step, read, 0, allocations_a_step);

@@ -29,6 +29,11 @@ TEST(Contest, RefusesAPeerThatComputesSomethingElse) {
   EXPECT_FAILS(run_contest("mlp", {{"gradus", {"sh", "-c", "echo broken >&2"}}}, "", {}), "broken");
 }
 
+TEST(Contest, RefusesALineThatIsNoTiming) {
+  const System noisy{"gradus", {"sh", "-c", "echo 2.3 2.2; read count; echo a warning"}};
+  EXPECT_FAILS(run_contest("mlp", {noisy}, "", {}), "a warning");
+}
+
 TEST(Bench, RunsAloneAndSaysWhomItLeftOut) {
   if (!std::filesystem::exists(test::program_path("bench"))) GTEST_SKIP() << "not built under sanitizers";
   const TemporaryFolder folder;

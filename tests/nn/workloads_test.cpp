@@ -59,9 +59,7 @@ INSTANTIATE_TEST_SUITE_P(Workloads, Training, testing::Values("mlp", "cnn", "lst
 class SteadyState : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
-#ifndef GRADUS_COUNTS_CALLS
-    GTEST_SKIP() << "malloc cannot be counted here";
-#endif
+    if (!bench::counts_calls) GTEST_SKIP() << "malloc cannot be counted here";
   }
 
   /// The heap calls and the locks of two runs, after three to warm up.

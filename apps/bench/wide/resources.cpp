@@ -8,10 +8,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <csignal>
 #include <functional>
 #include <thread>
 
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -91,10 +93,12 @@ std::array<double, 4> latency(const Model& model, int calls) {
     (*net)(x);
     time = (apps::seconds_now() - start) * 1e6;
   }
+  const auto since = [](int64_t now, int64_t before) {
+    return bench::counts_calls ? static_cast<double>(now - before) : NAN;
+  };
   std::sort(times.begin(), times.end());
-  return {times[calls / 2], times[calls - 1 - calls / 1000],
-          static_cast<double>(bench::own_heap_calls - allocations),
-          static_cast<double>(bench::own_lock_calls - locks)};
+  return {times[calls / 2], times[calls - 1 - calls / 1000], since(bench::own_heap_calls, allocations),
+          since(bench::own_lock_calls, locks)};
 }
 
 /// A child process that keeps one core busy until the end of the scope.
@@ -103,7 +107,7 @@ class BusyProcess {
   BusyProcess() {
     if (id_ < 0) fail("could not start a busy process");
     if (id_ > 0) return;
-    for (const pid_t parent = getppid(); getppid() == parent;) {
+    while (getppid() == parent_) {
     }
     _exit(0);
   }
@@ -115,11 +119,20 @@ class BusyProcess {
   }
 
  private:
-  pid_t id_ = fork();
+  pid_t parent_ = getpid(), id_ = fork();
 };
+
+/// With a third core, two threads and a rival would never meet.
+void keep_to_two_cores() {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof(cores), &cores) != 0) fail("could not list the cores");
+  for (int core = CPU_SETSIZE - 1; CPU_COUNT(&cores) > 2; --core) CPU_CLR(core, &cores);
+  if (sched_setaffinity(0, sizeof(cores), &cores) != 0) fail("could not choose two cores");
+}
 
 /// The mean microseconds of a training step on one thread and on two, and their ratio.
 std::array<double, 3> beside_a_busy_process(const Model& model) {
+  keep_to_two_cores();
   const BusyProcess rival;
   const auto net = model.make();
   optim::Adam adam(net->parameters(), {.lr = 1e-4});

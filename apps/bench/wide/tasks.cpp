@@ -2,6 +2,7 @@
 #include <gradus/apps/support/models.hpp>
 #include <gradus/gradus.hpp>
 
+#include <cmath>
 #include <memory>
 
 namespace gradus::programs {
@@ -83,7 +84,9 @@ Action make_task(const std::string& name, const Shape& n, bool backward) {
         [optimizer = std::shared_ptr(optim::make(name.substr(6), with_gradients(n)))] { optimizer->step(); };
   }
   if (name == "clip_grad_norm_")
-    return [parameters = with_gradients(n)] { optim::clip_grad_norm_(parameters, 1); };
+    return [parameters = with_gradients(n), calls = 1.0]() mutable {
+      optim::clip_grad_norm_(parameters, 1 / std::sqrt(++calls));
+    };
   if (name == "clip_grad_value_")
     return [parameters = with_gradients(n)] { optim::clip_grad_value_(parameters, 1); };
   if (name == "pinn_step") return pinn_step(n[0], n[1]);

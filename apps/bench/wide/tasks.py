@@ -1,11 +1,14 @@
 """The PyTorch side of tasks.cpp. Where PyTorch has no reader or writer, NumPy or safetensors stands in."""
 
+import itertools
+import math
 import os
 from pathlib import Path
 
 import numpy as np
 import safetensors.torch
 import torch
+import torch_models as models
 from torch import nn
 
 TASKS = {}  # name: (make(sizes, backward) -> action, {variant: sizes}, whether it has a backward pass)
@@ -26,21 +29,12 @@ def model_task(name, build, input_shape, tiny, large, batch_1, call=lambda model
     task(name, make, tiny, large, backward=True, batch_1=batch_1)
 
 
-def mlp(widths, activation):
-    return nn.Sequential(*[layer for a, b in zip(widths, widths[1:]) for layer in (nn.Linear(a, b), activation())][:-1])
-
-
-def cnn(_):
-    blocks = [layer for a, b in ((1, 32), (32, 64)) for layer in (nn.Conv2d(a, b, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2))]
-    return nn.Sequential(*blocks, nn.Flatten(), nn.Linear(3136, 10))
-
-
 def in_four_heads(n):
     return n[0], n[1], 4 * n[2]
 
 
-model_task("mlp", lambda n: mlp([n[1], n[2], n[2], 10], nn.ReLU), lambda n: n[:2], (5, 7, 9), (200, 700, 300), (1, 784, 256))
-model_task("cnn", cnn, lambda n: (n[0], 1, 28, 28), (2,), (40,), (1,))
+model_task("mlp", lambda n: models.mlp(n[1], n[2], n[2], 10), lambda n: n[:2], (5, 7, 9), (200, 700, 300), (1, 784, 256))
+model_task("cnn", lambda _: models.cnn(), lambda n: (n[0], 1, 28, 28), (2,), (40,), (1,))
 model_task("conv_block", lambda n: nn.Sequential(nn.Conv2d(n[1], n[1], 3, padding=1), nn.BatchNorm2d(n[1]), nn.ReLU(), nn.AvgPool2d(2)),
            list, (3, 3, 5, 5), (16, 40, 24, 24), (1, 64, 32, 32))
 for name in ("LSTM", "GRU"):
@@ -67,18 +61,17 @@ for name, kind, options in [
     ("momentum", "SGD", {"momentum": 0.9, "dampening": 0.9, "fused": True}), ("adagrad", "Adagrad", {"fused": True}),
     ("rmsprop", "RMSprop", {}), ("adadelta", "Adadelta", {}), ("adam", "Adam", {"fused": True}),
     ("adamw", "AdamW", {"fused": True}), ("amsgrad", "Adam", {"amsgrad": True, "fused": True}),
-    # PyTorch has neither of these two, so they stand beside its fused AdamW.
-    ("lion", "AdamW", {"fused": True}), ("schedule-free", "AdamW", {"fused": True}),
-    ("nadam", "NAdam", {}), ("radam", "RAdam", {}), ("muon", "Muon", {}),
+    ("nadam", "NAdam", {}), ("radam", "RAdam", {}),
 ]:
-    on_gradients(f"optim.{name}", lambda p, kind=kind, options=options: getattr(torch.optim, kind)(p, **options).step,
-                 (3, 130, 400) if name == "muon" else (10, 300, 400))
-on_gradients("clip_grad_norm_", lambda p: lambda: nn.utils.clip_grad_norm_(p, 1))
+    on_gradients(f"optim.{name}", lambda p, kind=kind, options=options: getattr(torch.optim, kind)(p, **options).step)
+on_gradients("optim.muon", lambda p: models.Muon(p, 0.02).step, (3, 130, 400))
+# The limit keeps falling, so that every call clips.
+on_gradients("clip_grad_norm_", lambda p: lambda calls=itertools.count(2): nn.utils.clip_grad_norm_(p, 1 / math.sqrt(next(calls))))
 on_gradients("clip_grad_value_", lambda p: lambda: nn.utils.clip_grad_value_(p, 1))
 
 
 def pinn_step(n, _):
-    net, x = mlp([1, n[1], n[1], 1], nn.Tanh), torch.rand(n[0], 1, requires_grad=True)
+    net, x = models.mlp(1, n[1], n[1], 1, activation=nn.Tanh), torch.rand(n[0], 1, requires_grad=True)
     adam = torch.optim.Adam(net.parameters(), fused=True)
 
     @torch.enable_grad()
@@ -118,14 +111,19 @@ task("pinn_step", pinn_step, (30, 20), (2000, 64))
 task("DataLoader", epoch, (70, 5), (3000, 784))
 
 
+def sync(path):
+    os.fsync(descriptor := os.open(path, os.O_RDONLY))
+    os.close(descriptor)
+
+
 def writer(name, write):
-    """Like gradus, the peer writes under a temporary name, waits for the disk and renames."""
+    """Like gradus, the peer writes under a temporary name, renames, and waits for the disk after each."""
 
     def save(x):
         write(x, "peer.part")
-        with open("peer.part", "rb") as file:
-            os.fsync(file.fileno())
+        sync("peer.part")
         os.replace("peer.part", "peer")
+        sync(".")
 
     task(name, lambda n, _: lambda x=torch.randn(n): save(x), (5, 7), (1000, 1000))
 

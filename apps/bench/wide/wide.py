@@ -19,7 +19,7 @@ from pathlib import Path
 
 import torch
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "ops"))
+sys.path[:0] = [str(Path(__file__).resolve().parents[1] / folder) for folder in ("ops", ".")]
 from op_table import DTYPES, OPS
 from programs import Builder, line, values_of
 from tasks import TASKS
@@ -29,8 +29,8 @@ TURNS, ROUNDS, ROUND_SECONDS, GROUP = 2, 5, 0.0015, 60
 VARIANTS = [("tiny", False, torch.float32, ["contiguous"]), ("large", True, torch.float32, ["contiguous"]),
             ("large-strided", True, torch.float32, ["permuted", "permuted", "sliced", "expanded"]),
             ("large-f64", True, torch.float64, ["contiguous"])]
-# Their cost doesn't grow with the input, so they would only flatter the mean of the large cases.
-VIEWS = set("reshape flatten squeeze unsqueeze transpose permute slice select expand detach contiguous split chunk".split())
+# A view's cost doesn't grow with the input, so it would only flatter the large cases. These views' gradients do.
+PARTS = {"slice", "select", "split", "chunk"}
 
 
 def near(rng, size):
@@ -74,10 +74,11 @@ def op_cases(name, options, wanted):
         y = p.step(name, *arguments)
         described = " ".join(str(list(a.shape)) if torch.is_tensor(a) else str(a) for a in values_of(arguments))
         detail = described.replace(", ", ",") + ("" if p.layout == "contiguous" else f" ({p.layout})")
+        is_view = large and any(y.untyped_storage().data_ptr() == x.data_ptr() for x in p.inputs)
         for kind in passes:
-            if kind == "forward" and not (large and name in VIEWS and y.untyped_storage().data_ptr() == p.inputs[0].data_ptr()):
+            if kind == "forward" and not is_view:
                 yield f"{name} {variant} {kind}", detail, p.lines[1:], op_action(OPS[name].run, values_of(arguments), None)
-            if kind == "backward" and y.requires_grad and not (large and name in VIEWS - {"slice", "select", "split", "chunk"}):
+            if kind == "backward" and y.requires_grad and (not is_view or name in PARTS):
                 yield f"{name} {variant} {kind}", detail, p.lines[1:], op_action(OPS[name].run, values_of(arguments), y.value)
 
 
