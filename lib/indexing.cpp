@@ -12,8 +12,11 @@ struct IndexedDimension {
   IndexedDimension(const char* op_name, const Array& array, int64_t dim)
       : op(op_name), size(array.shape()[dim]), stride(array.strides()[dim]) {}
 
+  [[nodiscard]] bool holds(int64_t index) const {
+    return static_cast<std::uint64_t>(index) < static_cast<std::uint64_t>(size);
+  }
   int64_t operator()(int64_t index) const {
-    if (index < 0 || index >= size) out_of_range(op, index, size);
+    if (!holds(index)) out_of_range(op, index, size);
     return index * stride;
   }
   [[noreturn]] static void out_of_range(const char* op, int64_t index, int64_t size) {
@@ -23,7 +26,7 @@ struct IndexedDimension {
   /// Starts to load the first cache lines of the row that an index names, if it names one.
   template <class T>
   void prefetch(const T* rows, int64_t index, int64_t length) const {
-    if (index < 0 || index >= size) return;
+    if (!holds(index)) return;
     for (const int64_t bytes : {0, 64, 128})
       __builtin_prefetch(rows + index * stride + std::min<int64_t>(length - 1, bytes / sizeof(T)));
   }
@@ -95,13 +98,12 @@ void gather(const char* op, const Array& out, const Array& in, int64_t dim, cons
     };
     const auto gather_elements = [&](const auto& at, int64_t length) {
       const IndexedDimension offset_of = dimension;
-      const auto [to_step, from_step, index_step] = walk.steps();
+      const int64_t from_step = walk.steps()[1], index_step = walk.steps()[2];
       T* to = out.data<T>() + at[0];
       const T* from = in.data<T>() + at[1];
       const int64_t* indices = index.data<int64_t>() + at[2];
 #pragma GCC unroll 4
-      for (int64_t j = 0; j < length; ++j)
-        to[j * to_step] = from[j * from_step + offset_of(indices[j * index_step])];
+      for (int64_t j = 0; j < length; ++j) to[j] = from[j * from_step + offset_of(indices[j * index_step])];
     };
     has_whole_rows(lines) ? lines.parallel_rows(indexed_row_work * depth, lines.row_length(), gather_rows)
                           : walk.parallel_rows(indexed_element_work, 1, gather_elements);

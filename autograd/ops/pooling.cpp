@@ -39,6 +39,24 @@ Tensor pooled_linearly(const char* op, Pooling pooling, const Tensor& x, const T
   return record_pooling(op, std::move(pooling), y, x, choices);
 }
 
+kernel::PoolAxis unpooled_axis(int64_t size) {
+  kernel::PoolAxis axis;
+  for (int64_t i = 0; i < size; ++i) axis.spans.push_back({i, 1, 1});
+  return axis;
+}
+
+// An image that lies row by row is first averaged down its columns, which stand in for the channels. Only
+// what is left of it is then copied to channels-last.
+Tensor averaged(const char* op, Pooling pooling, const Tensor& x) {
+  const int64_t rows = std::ssize(pooling.down.spans), width = x.size(3);
+  if (x.numel() < 4096 || width < 16 || 2 * rows > x.size(2) || x.strides()[3] != 1)
+    return pooled_linearly(op, std::move(pooling), x, {});
+  const Tensor columns = x.flatten(0, 1).transpose(1, 2).unsqueeze(3);
+  const Tensor bands = pooled_linearly(op, {std::move(pooling.down), unpooled_axis(1)}, columns, {});
+  return pooled_linearly(op, {unpooled_axis(rows), std::move(pooling.across)},
+                         bands.squeeze(3).transpose(1, 2).reshape(x.shape().with(2, rows)), {});
+}
+
 Pooling sliding(const char* op, kernel::Window window, const Tensor& x, Size2 image, bool ceil_mode,
                 bool counts_padding) {
   if (window.stride.h == 0) window.stride.h = window.size.h;
@@ -89,9 +107,9 @@ Tensor avg_pool(const char* op, int spatial_dims, const Tensor& x, Size2 size,
   real_dtype(op, {x});
   return on_images(op, spatial_dims, x, [&](const Tensor& image) {
     const kernel::Window window{size, options.stride, options.padding, 1};
-    return pooled_linearly(
+    return averaged(
         op, sliding(op, window, x, image_size(image.shape()), options.ceil_mode, options.count_include_pad),
-        image, {});
+        image);
   });
 }
 
@@ -110,7 +128,7 @@ Tensor adaptive_avg_pool(const char* op, int spatial_dims, const Tensor& x, Size
   return on_images(op, spatial_dims, x, [&](const Tensor& image) {
     if (places == 1 && image.numel() > 0)
       return mean(image, {2, 3}, true);  // accurate on any size, in any layout
-    return pooled_linearly(op, {along(image.size(2), places.h), along(image.size(3), places.w)}, image, {});
+    return averaged(op, {along(image.size(2), places.h), along(image.size(3), places.w)}, image);
   });
 }
 

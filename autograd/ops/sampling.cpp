@@ -84,8 +84,10 @@ Tensor multinomial(const Tensor& weights, int64_t num_samples, bool replacement,
 
 Tensor randperm(int64_t n, Generator& generator) {
   if (n < 0) fail("randperm: expected a size of at least 0, got ", n);
-  Tensor order = arange(n);
-  generator.shuffle({order.array().data<int64_t>(), static_cast<std::size_t>(n)});
+  Tensor order = empty({n}, DType::i64);
+  const std::span values(order.array().data<int64_t>(), n);
+  std::iota(values.begin(), values.end(), 0);  // on the thread that will shuffle them
+  generator.shuffle(values);
   return order;
 }
 

@@ -171,6 +171,25 @@ TEST(Kernels, MaxPoolingOfLongSignals) {
   });
 }
 
+TEST(Kernels, AveragePoolingIsTheSameInEitherLayout) {
+  check_property(20, [] {
+    const Tensor x = randn({2, between(3, 5), between(30, 50), between(24, 40)}, DType::f64).requires_grad_();
+    const int64_t size = between(2, 5), rows = between(0, 9);
+    const AvgPoolOptions<Size2> options{between(2, 4), between(0, size / 2), between(0, 1) == 0,
+                                        between(0, 1) == 0};
+    const bool is_adaptive = between(0, 1) == 0;
+    const auto pooled = [&](const Tensor& image) {
+      return is_adaptive ? adaptive_avg_pool2d(image, {rows, size}) : avg_pool2d(image, size, options);
+    };
+    const Tensor by_rows = pooled(x),
+                 by_pixels = pooled(x.permute({0, 2, 3, 1}).contiguous().permute({0, 3, 1, 2}));
+    const autograd::GradOptions weighted{.grad_output = randn_like(by_rows)};
+    RC_ASSERT(difference(by_rows, by_pixels) == "");
+    RC_ASSERT(difference(autograd::grad(by_rows, {x}, weighted)[0],
+                         autograd::grad(by_pixels, {x}, weighted)[0]) == "");
+  });
+}
+
 /// Convolution from its definition, in slices and sums of doubles, so that autograd gives its gradients too.
 Tensor naive_convolution(const Tensor& x, const Tensor& weight, const ConvolutionOptions<Size2>& o) {
   const Tensor padded = pad(x, {o.padding.w, o.padding.w, o.padding.h, o.padding.h});

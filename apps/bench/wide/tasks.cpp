@@ -42,11 +42,13 @@ Action pinn_step(int64_t points, int64_t width) {
       };
 }
 
-/// A few iterations toward the minimum of a quartic bowl, from the same start each time.
+/// Enough iterations down a quartic bowl to fill the history, from the same start each time.
 Action lbfgs_step(int64_t size) {
   return [start = randn({size}), weights = rand({size})] {
     const Tensor x = start.clone().requires_grad_();
-    optim::LBFGS({x}, {.max_iter = 5}).step([&] { return sum(weights * square(square(x))); });
+    optim::LBFGS({x}, {.max_iter = 10, .history_size = 8}).step([&] {
+      return sum(weights * square(square(x)));
+    });
   };
 }
 

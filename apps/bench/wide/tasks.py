@@ -96,7 +96,7 @@ def lbfgs_step(n, _):
             (loss := (weights * x.square().square()).sum()).backward()
             return loss
 
-        torch.optim.LBFGS([x], max_iter=5, line_search_fn="strong_wolfe").step(closure)
+        torch.optim.LBFGS([x], max_iter=10, history_size=8, line_search_fn="strong_wolfe").step(closure)
 
     return step
 
