@@ -262,6 +262,13 @@ void reduce(Fold fold, const Array& out, const Array& in, const Shape& kept) {
 
 void arg_reduce(Fold fold, const Array& indices, const Array& in, int64_t dim) {
   if (indices.numel() == 0) return;
+  if (!in.is_contiguous() && in.is_dense()) {  // work in the order of the input's memory
+    const Dims order = in.memory_order();
+    const Array target = indices.reshape(in.shape().with(dim, 1)).permute(order),
+                found(target.shape(), DType::i64);
+    arg_reduce(fold, found, in.permute(order), std::find(order.begin(), order.end(), dim) - order.begin());
+    return copy(target, found);
+  }
   const Array source = in.contiguous();
   const Extents e{in.shape().sub(0, dim).numel(), in.shape()[dim],
                   in.shape().sub(dim + 1, in.rank()).numel()};

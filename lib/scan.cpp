@@ -1,13 +1,38 @@
 #include <gradus/lib/scan.hpp>
+
 #include <gradus/lib/walk.hpp>
 
+#include <gradus/lib/simd/target.hpp>
+#define HWY_TARGET_INCLUDE <gradus/lib/scan.cpp>
+#include <hwy/foreach_target.h>
+
+#include <gradus/lib/simd/kernel.hpp>
+
+HWY_BEFORE_NAMESPACE();
+namespace gradus::kernel::HWY_NAMESPACE {
+
+// One step of running sums that lie side by side. The compiler vectorizes this loop for each target.
+template <class T>
+void add_to_totals(T* to, double* totals, const T* from, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) to[i] = static_cast<T>(totals[i] += from[i]);
+}
+
+GRADUS_EXPORT_REAL(add_to_totals)
+
+}  // namespace gradus::kernel::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
 namespace gradus::kernel {
+
+HWY_EXPORT(add_to_totals_versions);
+
 namespace {
 
 template <class T>
 void running_sum_of(const Array& out, const Array& in, int64_t dim, bool from_end) {
   using Total = std::conditional_t<std::integral<T>, std::uint64_t, double>;  // integers wrap around
-  constexpr int64_t group = 256;
+  constexpr int64_t group = 1024;  // threads that wrote shorter parts of a row would share cache lines
   const Walk<2> lines(out.shape().with(dim, 1), {&out.strides(), &in.strides()});
   const int64_t depth = out.shape()[dim], to_stride = out.strides()[dim], from_stride = in.strides()[dim];
   const int64_t to_step = lines.steps()[0], from_step = lines.steps()[1];
@@ -18,12 +43,19 @@ void running_sum_of(const Array& out, const Array& in, int64_t dim, bool from_en
     std::fill_n(totals.begin(), int64_t{together}, Total{});
     for (int64_t i = 0; i < depth; ++i) {
       const int64_t k = from_end ? depth - 1 - i : i;
+      if constexpr (std::floating_point<T>) {
+        if (together >= 32 && from_step == 1) {
+          GRADUS_DISPATCH_REAL(add_to_totals, T)(to + k * to_stride, totals.data(), from + k * from_stride,
+                                                 together);
+          continue;
+        }
+      }
       for (int64_t j = 0; j < together; ++j) {
         to[k * to_stride + j * to_step] = static_cast<T>(totals[j] += from[k * from_stride + j * from_step]);
       }
     }
   };
-  const int64_t width = to_step == 1 ? group : 4;
+  const int64_t width = to_step != 1 ? 4 : from_step == 1 ? group : 256;
   lines.parallel_rows(6 * depth, width, [&](const auto& at, int64_t count) {
     for (int64_t first = 0; first < count;) {
       T* to = out.data<T>() + at[0] + first * to_step;
@@ -72,3 +104,4 @@ void fill_whole_ramp(const Array& out, int64_t start, int64_t step) {
 }
 
 }  // namespace gradus::kernel
+#endif

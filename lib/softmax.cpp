@@ -117,7 +117,8 @@ void for_softmax_lines(const Array& y, int64_t dim, const Lines& lines) {
         lines(zero, begin * count, end - begin, count, 1);
       });
     }
-    const int64_t strip = 256, strips = ceil_div(stride, strip);
+    // Threads that write short parts of the same rows keep taking each other's cache lines.
+    const int64_t strip = 1024, strips = ceil_div(stride, strip);
     parallel_for(y.numel() / count / stride * strips, 4 * y.numel(), [&](int64_t piece) {
       const int64_t column = piece % strips * strip;
       lines(zero, piece / strips * count * stride + column, std::min(strip, stride - column), count, stride);

@@ -89,7 +89,12 @@ template <class Entry, class Key>
 Entry* sort_line(Entry* entries, int64_t count, int64_t wanted, const Key& key_at) {
   if (wanted <= (count <= short_line ? count / 8 : 32))
     return select_smallest(entries, count, wanted, key_at);
-  for (int64_t k = 0; k < count; ++k) entries[k] = {key_at(k), k};
+  bool is_sorted = true;
+  for (int64_t k = 0; k < count; ++k) {
+    entries[k] = {key_at(k), k};
+    is_sorted &= entries[std::max<int64_t>(k - 1, 0)].key <= entries[k].key;
+  }
+  if (is_sorted) return entries;
   Entry* spare = entries + count;
   if (count <= short_line) return counting_sort(entries, spare, count);
   if (wanted * 24 > count) return radix_sort(entries, spare, count);

@@ -120,6 +120,14 @@ TEST(Kernels, CopiesFlipsAndTriangles) {
   });
 }
 
+TEST(Kernels, RunningSumsDownColumns) {
+  check_property(20, [] {
+    const int64_t rows = between(1, 30), cols = between(0, 2) == 0 ? between(1000, 1100) : between(1, 70);
+    const auto total = [=](int64_t i, int64_t j) { return (i + 1) * j + i * (i + 1) / 2 * cols; };
+    RC_ASSERT(difference(cumsum(numbered_matrix(rows, cols), 0), tabulate(rows, cols, total), exactly) == "");
+  });
+}
+
 TEST(Kernels, PaddingManyPlanes) {
   check_property(12, [] {
     const int64_t samples = between(1, 40), channels = between(1, 3), cols = between(20, 900),
