@@ -116,6 +116,15 @@ HWY_INLINE Vec<T> every_other(Place at, const T* row) {
 // `to` has dense rows. `read(at, row)` gives the vector for a place in one.
 template <class T, class Read>
 HWY_INLINE void copy_by_vectors(const Matrix<T> to, const Read& read) {
+  // Short rows are copied down a band, so that the masks for their ends are made once.
+  if (to.cols < 3 * lanes<T> && to.cols % lanes<T> != 0) {
+    for (int64_t first = 0; first < to.rows; first += 32) {
+      for_lanes<T>(to.cols, [&, stop = std::min(first + 32, to.rows)](auto at) {
+        for (int64_t row = first; row < stop; ++row) at.store(to.at(row), read(at, row));
+      });
+    }
+    return;
+  }
   for (int64_t row = 0; row < to.rows; ++row) {
     for_lanes<T>(to.cols, [&, target = to.at(row)](auto at) { at.store(target, read(at, row)); });
   }
@@ -123,7 +132,7 @@ HWY_INLINE void copy_by_vectors(const Matrix<T> to, const Read& read) {
 
 // Returns false for a layout that has no vector form. `to` has dense rows.
 template <class T>
-bool copy_with_vectors(const Matrix<T> to, const Matrix<T> from) {
+HWY_FLATTEN bool copy_with_vectors(const Matrix<T> to, const Matrix<T> from) {
   if (from.col_stride == 1 && to.cols * sizeof(T) > 1024) return false;  // memcpy aligns its stores
   if (from.col_stride == 1 && from.row_stride <= 2 * to.cols) {
     copy_by_vectors(to, [=](auto at, int64_t row) { return at.load(from.at(row)); });

@@ -50,52 +50,65 @@ void fill_margins(const Array& padded, const Margins& margins, Scalar value) {
   }
 }
 
-// A few planes at a time, so that their margins are written while they are in cache.
-void pad_into(const Array& padded, const Array& x, const Margins& margins, Scalar value) {
+// Calls `f(part of padded, the same part of x, margins)` on a few planes at a time, so that their margins are
+// dealt with while they are in cache.
+template <class F>
+void for_planes(const Array& padded, const Array& x, const Margins& margins, const F& f) {
   const auto is_kept = [&](int64_t dim) {
     return dim + 1 < x.rank() && padded.shape()[dim] == x.shape()[dim];
   };
-  if (is_kept(0) && is_kept(1) && x.is_contiguous()) {
+  if (is_kept(0) && is_kept(1) && x.is_contiguous() && padded.is_contiguous()) {
     const auto merged = [](const Array& a) {
       return a.reshape(a.shape().erased(0).with(0, a.shape().sub(0, 2).numel()));
     };
-    return pad_into(merged(padded), merged(x),
-                    {margins.before.erased(0), margins.after.erased(0), margins.mode}, value);
+    return for_planes(merged(padded), merged(x),
+                      {margins.before.erased(0), margins.after.erased(0), margins.mode}, f);
   }
-  const auto pad_part = [&](const Array& part, const Array& inside) {
-    kernel::copy(margins.interior_up_to(part, x.rank()), inside);
-    fill_margins(part, margins, value);
-  };
-  if (!is_kept(0) || x.shape()[0] < 4 * get_num_threads()) return pad_part(padded, x);
+  if (!is_kept(0) || x.shape()[0] < 4 * get_num_threads()) return f(padded, x, margins);
   const int64_t parts = std::max<int64_t>(get_num_threads(), padded.numel() / 65536);
   Ranges(x.shape()[0], 2 * padded.numel() / x.shape()[0], parts)
       .run([&](int64_t, int64_t begin, int64_t end) {
-        pad_part(padded.narrow(0, begin, end - begin), x.narrow(0, begin, end - begin));
+        f(padded.narrow(0, begin, end - begin), x.narrow(0, begin, end - begin), margins);
       });
 }
 
-Tensor with_margins(const Array& x, const Margins& margins, Scalar value) {
+Tensor with_margins(const Array& x, const Margins& all_margins, Scalar value) {
   Shape shape = x.shape();
-  for (int64_t dim = 0; dim < x.rank(); ++dim) shape[dim] += margins.before[dim] + margins.after[dim];
+  for (int64_t dim = 0; dim < x.rank(); ++dim) shape[dim] += all_margins.before[dim] + all_margins.after[dim];
   Tensor y = empty(shape, x.dtype());
-  pad_into(y.array(), x, margins, value);
+  for_planes(y.array(), x, all_margins,
+             [&](const Array& padded, const Array& inside, const Margins& margins) {
+               kernel::copy(margins.interior_up_to(padded, padded.rank()), inside);
+               fill_margins(padded, margins, value);
+             });
   return y;
 }
 
 Tensor pad_from_edges(const Tensor& x, const Margins& margins);
 
-/// The adjoint of pad_from_edges(): each margin is added to what it was a copy of, and dropped.
-Tensor fold_margins(const Tensor& x, const Margins& margins) {
-  const Array folded = x.array().copy(x.dtype());
-  for (int64_t dim = 0; dim < x.dim(); ++dim) {
-    margins.for_both_ends(folded, dim, [&](const Array& margin, const Array& source) {
-      const Array part = margins.mode == PadMode::reflect ? kernel::mirrored(margin, dim)
-                                                          : sum(Tensor(margin), dim, true).array();
-      kernel::apply(Formula::add, source, {&source, &part});
+/// Adds each margin to what it was a copy of.
+void add_margins(const Array& padded, const Margins& margins) {
+  for (int64_t dim = 0; dim < padded.rank(); ++dim) {
+    margins.for_both_ends(padded, dim, [&](const Array& margin, const Array& source) {
+      const auto add = [&](const Array& part) { kernel::apply(Formula::add, source, {&source, &part}); };
+      if (margins.mode == PadMode::reflect) return add(kernel::mirrored(margin, dim));
+      if (margin.shape()[dim] > 4) return add(sum(Tensor(margin), dim, true).array());
+      for (int64_t i = 0; i < margin.shape()[dim]; ++i) add(margin.narrow(dim, i, 1));
     });
   }
-  return record("pad", Tensor(margins.interior_up_to(folded, x.dim())), {x},
-                [margins](const Context& c) { return pad_from_edges(c.grad(), margins); });
+}
+
+/// The adjoint of pad_from_edges().
+Tensor fold_margins(const Tensor& x, const Margins& all_margins) {
+  const Tensor y = empty(all_margins.interior_up_to(x.array(), x.dim()).shape(), x.dtype());
+  for_planes(x.array(), y.array(), all_margins,
+             [](const Array& padded, const Array& inside, const Margins& margins) {
+               const Array folded = padded.copy(padded.dtype());
+               add_margins(folded, margins);
+               kernel::copy(inside, margins.interior_up_to(folded, folded.rank()));
+             });
+  return record("pad", y, {x},
+                [all_margins](const Context& c) { return pad_from_edges(c.grad(), all_margins); });
 }
 
 Tensor pad_from_edges(const Tensor& x, const Margins& margins) {

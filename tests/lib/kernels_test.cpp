@@ -141,6 +141,17 @@ TEST(Kernels, PaddingManyPlanes) {
   });
 }
 
+TEST(Kernels, PaddingAndItsGradientAreAdjoint) {
+  check_property(12, [] {
+    const Tensor x = randint(9, {between(1, 30), 2, 40, 60}, DType::f64).requires_grad_();
+    const Shape amounts{between(-3, 9), between(0, 9), between(0, 9), between(-3, 9)};
+    const Tensor y = pad(x, amounts, {.mode = between(0, 1) == 0 ? PadMode::reflect : PadMode::replicate});
+    const Tensor weights = any_layout(randint(9, y.shape(), DType::f64));
+    y.backward(weights);
+    RC_ASSERT(sum(y * weights).item() == sum(x * x.grad()).item());
+  });
+}
+
 TEST(Kernels, PickingManyRowsAndAddingThemBack) {
   check_property(12, [] {
     const int64_t rows = between(1, 300), cols = between(2, 70), count = between(0, 3000);

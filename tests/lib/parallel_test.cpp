@@ -41,6 +41,7 @@ std::vector<Tensor> run_large_ops() {
       rand({300'000}),
       sort(x).values,
       linear(x, w),
+      pad(images, {9, 2, 3, 40}, {.mode = PadMode::replicate}),
       linear(embedding(randint(133, {700}), w), w.slice(0, 0, 40)),
       matmul(x.transpose(0, 1), x),
       matmul(square_matrix, square_matrix),
