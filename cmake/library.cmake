@@ -29,8 +29,9 @@ target_include_directories(gradus PUBLIC $<BUILD_INTERFACE:${gradus_links}>)
 # The kernels say where they fuse a multiply and an add, so that the bits don't depend on the optimizer's mood.
 target_compile_options(gradus PRIVATE -fno-fast-math -ffp-contract=off -fno-math-errno -fno-trapping-math
                                       -fno-semantic-interposition ${gradus_xtensor_flags})
-# Copying neighbouring fields as one vector stalls on those that were just written.
-target_compile_options(gradus PRIVATE -fno-tree-slp-vectorize)
+# For the ops on tiny tensors: copying neighbouring fields as one vector stalls on those that were just written, and
+# aligned functions depend less on where the linker puts them.
+target_compile_options(gradus PRIVATE -fno-tree-slp-vectorize -falign-functions=64)
 target_link_libraries(gradus PRIVATE OpenMP::OpenMP_CXX Threads::Threads hwy::hwy gradus::openblas ZLIB::ZLIB Iconv::Iconv
                       $<BUILD_INTERFACE:xtensor> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
