@@ -64,7 +64,7 @@ void for_planes(const Array& padded, const Array& x, const Margins& margins, con
     return for_planes(merged(padded), merged(x),
                       {margins.before.erased(0), margins.after.erased(0), margins.mode}, f);
   }
-  if (!is_kept(0) || x.shape()[0] < 4 * get_num_threads()) return f(padded, x, margins);
+  if (!is_kept(0) || x.shape()[0] / 4 < get_num_threads()) return f(padded, x, margins);
   const int64_t parts = std::max<int64_t>(get_num_threads(), padded.numel() / 65536);
   Ranges(x.shape()[0], 2 * padded.numel() / x.shape()[0], parts)
       .run([&](int64_t, int64_t begin, int64_t end) {

@@ -98,9 +98,8 @@ Tensor numbered_matrix(int64_t rows, int64_t cols) {
 
 template <class Element>
 std::vector<double> tabulate(int64_t rows, int64_t cols, const Element& element) {
-  std::vector<double> values;
-  for (int64_t i = 0; i < rows * cols; ++i)
-    values.push_back(static_cast<double>(element(i / cols, i % cols)));
+  std::vector<double> values(rows * cols);
+  for (int64_t i = 0; i < rows * cols; ++i) values[i] = static_cast<double>(element(i / cols, i % cols));
   return values;
 }
 
