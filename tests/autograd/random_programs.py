@@ -6,6 +6,7 @@ and NaN. Some calls are spoiled on purpose, to see that both sides refuse them.
 
 import argparse
 import collections
+import contextlib
 import math
 import re
 import subprocess
@@ -22,21 +23,26 @@ from programs import Builder, Node, line, values_of
 
 NAMES = [name for name, op in OPS.items() if not op.random]
 LEFT_OUT = collections.Counter()
-MOST_ELEMENTS = 600
 LARGEST_VALUE = 1e3  # Past this, cancellation in a later step says more about rounding than about the ops.
 
 
+class TooLarge(Exception):
+    pass
+
+
 class RandomBuilder(Builder):
+    sizes, most_elements = (1, 1, 2, 3, 4, 5, 9, 17), 600
+
     def __init__(self, seed):
         super().__init__(seed, seed, torch.float32 if seed % 2 else torch.float64)
         self.gradients_compare = True
         self.empty_rate, self.special_rate, self.tie_rate = self.pick(0, 0, 0, 0.12), self.pick(0, 0, 0, 0.1), self.pick(0, 0, 0.7)
 
     def size(self, large, most=5):
-        return 0 if self.chance(self.empty_rate) else min(self.pick(1, 1, 2, 3, 4, 5, 9, 17), most if most < 5 else 17)
+        return 0 if self.chance(self.empty_rate) else min(self.pick(*self.sizes), most if most < 5 else math.inf)
 
     def shape(self, least=0, most=4, large=None):
-        while math.prod(shape := [self.size(0) for _ in range(self.upto(most, least))]) > 150:
+        while math.prod(shape := [self.size(0) for _ in range(self.upto(most, least))]) > self.most_elements / 4:
             pass
         return shape
 
@@ -47,6 +53,8 @@ class RandomBuilder(Builder):
             value = self.rng.uniform(low, high)
             return float(round(value)) if special and high - low > 2 and self.chance(self.tie_rate) else round(value, 3)
 
+        if math.prod(shape) > 100_000:
+            raise TooLarge
         if not dtype.is_floating_point:
             return super().leaf(shape, dtype, grad, low, high, special)
         return self.literal(shape, dtype, grad and self.chance(0.85), [real() for _ in range(math.prod(shape))])
@@ -100,7 +108,7 @@ class RandomBuilder(Builder):
         elif refusal:
             self.lines += [line(name, *arguments), "refused", f"// {refusal}"]
             return False
-        elif result.numel() <= MOST_ELEMENTS and not result.double().nan_to_num(0, 0, 0).abs().gt(LARGEST_VALUE).any():
+        elif result.numel() <= self.most_elements and not result.double().nan_to_num(0, 0, 0).abs().gt(LARGEST_VALUE).any():
             self.expect()
             if name in HAVE_IMPLICIT_ZEROS | LINALG | {"amax", "amin", "norm"} and result.requires_grad:
                 result.register_hook(self.note_gradient)
@@ -112,13 +120,26 @@ class RandomBuilder(Builder):
         self.gradients_compare &= gradient is None or bool(gradient.isfinite().all())
 
 
+class LargeBuilder(RandomBuilder):
+    """Its sizes cross the kernels' vectors, tiles and chunks."""
+
+    sizes, most_elements = (1, 2, 3, 5, 17, 33, 70, 131, 600), 30_000
+
+    def grow(self):
+        lines, nodes, inputs = len(self.lines), len(self.nodes), len(self.inputs)
+        with contextlib.suppress(TooLarge):
+            return super().grow()
+        del self.lines[lines:], self.nodes[nodes:], self.inputs[inputs:]
+        return True
+
+
 # Arguments that stand for an enum or select a result: other values have no meaning on either side.
 CHOICES = {**dict.fromkeys(["zeros", "linspace", "eye", "to", "linear", "conv1d", "conv2d", "split", "chunk", "batch_norm"], {-1}),
            **{name: {2} for name in OPS if "loss" in name or "entropy" in name or "bce" in name}, "lstm": {6}, "gru": {6}}
 
 
-def program(seed):
-    p = RandomBuilder(seed)
+def program(seed, large):
+    p = (LargeBuilder if large else RandomBuilder)(seed)
     if all(p.grow() for _ in range(p.upto(8, 1))) and p.nodes:
         without_gradients = p.text()
         try:
@@ -136,6 +157,7 @@ def main():
     parser.add_argument("checker", help="the program check_programs")
     parser.add_argument("--count", type=int, default=20000)
     parser.add_argument("--seed", type=int, default=0, help="of the first program")
+    parser.add_argument("--large", action="store_true", help="tensors of thousands of elements")
     parser.add_argument("--out", type=Path, default=Path("out/random-programs"), help="where differing programs are kept")
     options = parser.parse_args()
     torch.set_num_threads(1)
@@ -143,7 +165,7 @@ def main():
     torch.backends.mkldnn.enabled = False
     warnings.simplefilter("ignore")
 
-    waiting = [(seed, program(seed)) for seed in range(options.seed, options.seed + options.count)]
+    waiting = [(seed, program(seed, options.large)) for seed in range(options.seed, options.seed + options.count)]
     steps = sum(text.count("\ngives ") for _, text in waiting)
     refusals = sum("\nrefused" in text for _, text in waiting)
     gradients = sum(text.count("\ngradient ") for _, text in waiting)
