@@ -112,7 +112,7 @@ AttentionResult MultiheadAttention::forward(const Tensor& query, const Tensor& k
   const AttentionOptions how{.attn_mask = merge_masks(options, q, k.size(2), batched),
                              .dropout_p = is_training() ? options_.dropout : 0,
                              .is_causal = options.is_causal};
-  Tensor weights = options.need_weights ? attention_weights(q, k, how) : Tensor();
+  Tensor weights = options.need_weights ? ops::attention_weights(q, k, how) : Tensor();
   const Tensor heads = options.need_weights ? matmul(weights, v) : scaled_dot_product_attention(q, k, v, how);
   if (options.need_weights && options.average_attn_weights) weights = mean(weights, 1);
   if (options.need_weights && !batched) weights = weights.squeeze(0);

@@ -63,25 +63,20 @@ void attention_backward(const Context& c, const Settings& settings) {
   for (std::size_t i = 0; i < 3; ++i) c.send(i, std::move(gradients[i]));
 }
 
-Tensor additive_mask(const char* op, const Tensor& mask, const Tensor& query, const Shape& scores) {
+Tensor additive_mask(const Tensor& mask, const Tensor& query, const Shape& scores) {
   if (!mask.defined()) return mask;
   if (!broadcasts_to(mask.shape(), scores))
-    fail(op, ": a mask of shape ", mask.shape(), " doesn't broadcast to ", scores);
+    fail(attention_name, ": a mask of shape ", mask.shape(), " doesn't broadcast to ", scores);
   if (mask.dtype() == DType::boolean) return where(mask, zeros({}, query.dtype()), -INFINITY);
-  real_dtype(op, {query, mask});
+  real_dtype(attention_name, {query, mask});
   return mask;
 }
 
 }  // namespace
 
-Tensor attention_weights(const Tensor& query, const Tensor& key, const AttentionOptions& options) {
-  real_dtype("attention_weights", {query, key});
-  if (std::min(query.dim(), key.dim()) < 2 || query.size(-1) != key.size(-1)) {
-    fail("attention_weights: expected query [..., L, E] and key [..., S, E], got ", query.shape(), " and ",
-         key.shape());
-  }
+Tensor ops::attention_weights(const Tensor& query, const Tensor& key, const AttentionOptions& options) {
   Tensor scores = matmul(query * scale_of(query, options), key.transpose(-2, -1));
-  const Tensor mask = additive_mask("attention_weights", options.attn_mask, query, scores.shape());
+  const Tensor mask = additive_mask(options.attn_mask, query, scores.shape());
   if (mask.defined()) scores = scores + mask;
   if (options.is_causal)
     scores = masked_fill(scores, arange(key.size(-2)) > arange(query.size(-2)).unsqueeze(1), -INFINITY);
@@ -110,8 +105,7 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
     return leading(x) == heads ? x : x.expand(of_heads(x.size(-2), x.size(-1)));
   };
   const Tensor q = expanded(query), k = expanded(key), v = expanded(value);
-  const Tensor mask =
-      additive_mask(attention_name, options.attn_mask, query, of_heads(q.size(-2), k.size(-2)));
+  const Tensor mask = additive_mask(options.attn_mask, query, of_heads(q.size(-2), k.size(-2)));
 
   Settings settings{scale_of(q, options), options.is_causal, options.dropout_p, Generator()};
   if (q.numel() == 0 || v.numel() == 0 || autograd::is_recorded({mask}))

@@ -20,8 +20,11 @@ struct AttentionOptions {
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const AttentionOptions& options = {});
 
-/// The [..., L, S] weights that it gives the values, after dropout. They are made from ordinary ops, so they
-/// have derivatives of every order.
-Tensor attention_weights(const Tensor& query, const Tensor& key, const AttentionOptions& options = {});
+namespace ops {
 
+/// The [..., L, S] weights that it gives the values, after dropout, for arguments that have been checked.
+/// They are made from ordinary ops, so they have derivatives of every order.
+Tensor attention_weights(const Tensor& query, const Tensor& key, const AttentionOptions& options);
+
+}  // namespace ops
 }  // namespace gradus
