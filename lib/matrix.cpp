@@ -48,8 +48,7 @@ HWY_INLINE void swap_quarters(Square<T>& square) {
   }
 }
 
-// Shuffles within 16 bytes are the quickest, so they transpose squares of that side, which then change
-// places.
+// Shuffles within 16 bytes are the quickest, so they transpose squares of that side, which then move.
 template <class T>
 HWY_INLINE void transpose_square(Square<T>& square) {
   constexpr int64_t side = 16 / sizeof(T);

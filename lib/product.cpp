@@ -211,8 +211,8 @@ template <class T>
     return multiply_with_tiles(c, a, b, epilogue);
   }
   if (epilogue.is_plain()) return;
-  if (c.cols == 1 && c.row_stride == 1 &&
-      epilogue.activation == Activation::none) {  // no vector along the rows
+  // A single column has no vectors along its rows.
+  if (c.cols == 1 && c.row_stride == 1 && epilogue.activation == Activation::none) {
     for (int64_t row = 0; row < c.rows; ++row) c.data[row] += *epilogue.bias;
     return;
   }
