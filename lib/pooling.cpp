@@ -146,8 +146,8 @@ void pool_in_parallel(const Array& y, const Array& x, const Rows& rows) {
 template <class T>
 void max_pool_channels(const PoolAxis& axis, int64_t begin, int64_t end, const Matrix<T>& y,
                        const Matrix<T>& x) {
-  constexpr int64_t stretch = 1024 / sizeof(T),
-                    pitch = stretch + 16;  // of the input, so that what is made of it stays in cache
+  // A stretch of the input at a time stays in cache; the pitch keeps its rows out of each other's cache sets.
+  constexpr int64_t stretch = 1024 / sizeof(T), pitch = stretch + 16;
   const int64_t places = ceil_div(stretch, axis.stride);
   const pool::Scratch<T> space(2 * y.rows * pitch);
   for (int64_t first = begin; first < end; first += places) {
