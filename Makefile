@@ -41,10 +41,10 @@ bench:  # ARGS=--help lists the filters, and ARGS=--install gets the peers
 	$(BUILD)/bin/bench $(ARGS)
 
 bench-wide:  # every op, layer, optimizer, reader and writer beside PyTorch; ARGS=--help lists the options
-	@cmake/packages.sh build
-	$(configure)
+	@cmake/packages.sh build test
+	$(configure) -DGRADUS_BUILD_TESTS=ON
 	$(compile) --target time_programs
-	$(PYTHON) apps/bench/wide/wide.py $(BUILD)/bin/time_programs $(ARGS)
+	$(PYTHON) tests/op_table/benchmark/wide.py $(BUILD)/tests/op_table/time_programs $(ARGS)
 
 bench-resources:  # latency, and the growth of time and memory
 	@cmake/packages.sh build
@@ -56,7 +56,7 @@ random-programs:  # 20,000 of them, against PyTorch
 	@cmake/packages.sh build test
 	$(configure) -DGRADUS_BUILD_TESTS=ON
 	$(compile) --target check_programs
-	$(PYTHON) tests/autograd/random_programs.py $(BUILD)/tests/autograd/check_programs $(ARGS)
+	$(PYTHON) tests/op_table/random_programs.py $(BUILD)/tests/op_table/check_programs $(ARGS)
 
 lint:
 	.ci/run format tidy

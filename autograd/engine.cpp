@@ -3,7 +3,7 @@
 #include <gradus/autograd/factories.hpp>
 #include <gradus/autograd/ops/arithmetic.hpp>
 #include <gradus/autograd/ops/reductions.hpp>
-#include <gradus/lib/elementwise.hpp>
+#include <gradus/lib/kernels/elementwise.hpp>
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #include <gradus/autograd/factories.hpp>
 
-#include <gradus/lib/loop.hpp>
-#include <gradus/lib/scan.hpp>
+#include <gradus/lib/kernels/loop.hpp>
+#include <gradus/lib/kernels/scan.hpp>
 
 #include <algorithm>
 #include <cmath>

@@ -2,7 +2,7 @@
 
 #include <gradus/autograd/mode.hpp>
 #include <gradus/autograd/node.hpp>
-#include <gradus/lib/loop.hpp>
+#include <gradus/lib/kernels/loop.hpp>
 
 namespace gradus {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <gradus/lib/array.hpp>
+#include <gradus/lib/core/array.hpp>
 
 #include <span>
 #include <vector>

@@ -1,7 +1,7 @@
 #include <gradus/autograd/tensor_files.hpp>
 
-#include <gradus/lib/npy.hpp>
-#include <gradus/lib/text.hpp>
+#include <gradus/lib/io/npy.hpp>
+#include <gradus/lib/io/text.hpp>
 
 namespace gradus {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <gradus/autograd/parameters.hpp>
-#include <gradus/lib/safetensors.hpp>
+#include <gradus/lib/io/safetensors.hpp>
 
 namespace gradus {
 

@@ -1,7 +1,7 @@
 #include <gradus/data/dataset.hpp>
 
-#include <gradus/lib/parallel.hpp>
-#include <gradus/lib/random.hpp>
+#include <gradus/lib/core/random.hpp>
+#include <gradus/lib/runtime/parallel.hpp>
 
 #include <cmath>
 #include <cstring>

@@ -1,6 +1,6 @@
 #include <gradus/data/idx.hpp>
 
-#include <gradus/lib/stored_type.hpp>
+#include <gradus/lib/io/stored_type.hpp>
 
 namespace gradus::data {
 namespace {

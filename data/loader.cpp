@@ -2,7 +2,7 @@
 
 #include <gradus/autograd/mode.hpp>
 #include <gradus/data/prefetcher.hpp>
-#include <gradus/lib/random.hpp>
+#include <gradus/lib/core/random.hpp>
 
 #include <algorithm>
 #include <numeric>

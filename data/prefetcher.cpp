@@ -1,6 +1,6 @@
 #include <gradus/data/prefetcher.hpp>
 
-#include <gradus/lib/threads.hpp>
+#include <gradus/lib/runtime/threads.hpp>
 
 namespace gradus::data {
 

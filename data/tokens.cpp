@@ -1,7 +1,7 @@
 #include <gradus/data/tokens.hpp>
 
 #include <gradus/lib/file.hpp>
-#include <gradus/lib/text.hpp>
+#include <gradus/lib/io/text.hpp>
 
 #include <algorithm>
 #include <bit>

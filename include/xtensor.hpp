@@ -3,7 +3,7 @@
 // The bridge between Tensor and xtensor. Link the CMake target gradus::xtensor to use it.
 
 #include <gradus/gradus.hpp>
-#include <gradus/lib/xtensor_headers.hpp>
+#include <gradus/lib/core/xtensor_headers.hpp>
 
 #include <memory>
 #include <type_traits>

@@ -1,6 +1,6 @@
 #include <gradus/lib/file.hpp>
 
-#include <gradus/lib/error.hpp>
+#include <gradus/lib/core/error.hpp>
 
 #include <fcntl.h>
 #include <sys/file.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <gradus/lib/error.hpp>
+#include <gradus/lib/core/error.hpp>
 
 #include <cstdint>
 #include <memory>

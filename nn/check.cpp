@@ -1,8 +1,8 @@
 #include <gradus/nn/check.hpp>
 
 #include <gradus/autograd/leaf_hook.hpp>
-#include <gradus/lib/random.hpp>
-#include <gradus/nn/dropout.hpp>
+#include <gradus/lib/core/random.hpp>
+#include <gradus/nn/layers/dropout.hpp>
 #include <gradus/nn/walk.hpp>
 
 #include <unordered_map>

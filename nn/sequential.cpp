@@ -1,9 +1,9 @@
 #include <gradus/nn/sequential.hpp>
 
-#include <gradus/nn/activations.hpp>
-#include <gradus/nn/convolution.hpp>
-#include <gradus/nn/linear.hpp>
-#include <gradus/nn/pooling.hpp>
+#include <gradus/nn/layers/activations.hpp>
+#include <gradus/nn/layers/convolution.hpp>
+#include <gradus/nn/layers/linear.hpp>
+#include <gradus/nn/layers/pooling.hpp>
 
 #include <typeinfo>
 

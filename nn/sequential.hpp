@@ -1,6 +1,6 @@
 #pragma once
 
-#include <gradus/lib/matrix.hpp>
+#include <gradus/lib/kernels/matmul/matrix.hpp>
 #include <gradus/nn/layer.hpp>
 #include <gradus/nn/module_list.hpp>
 

@@ -2,8 +2,8 @@
 
 #include <gradus/autograd/tensor_files.hpp>
 #include <gradus/lib/file.hpp>
-#include <gradus/lib/stored_type.hpp>
-#include <gradus/lib/text.hpp>
+#include <gradus/lib/io/stored_type.hpp>
+#include <gradus/lib/io/text.hpp>
 
 #include <algorithm>
 #include <unordered_map>

@@ -1,7 +1,7 @@
 #include <gradus/optim/catalogue.hpp>
 
 #include <gradus/autograd/factories.hpp>
-#include <gradus/lib/text.hpp>
+#include <gradus/lib/io/text.hpp>
 #include <gradus/optim/optim.hpp>
 
 #include <algorithm>

@@ -1,5 +1,5 @@
-// The loop under the elementwise optimizers, and the parts that their rules share. Like lib/simd/kernel.hpp,
-// it is included once for each target.
+// The loop under the elementwise optimizers, and the parts that their rules share. Like
+// lib/kernels/simd/kernel.hpp, it is included once for each target.
 //
 // A rule is made from its options and a parameter's State once a step. It is then called with a vector of
 // weights, their gradients and their Moments, and returns the new weights.
@@ -10,7 +10,7 @@
 #define GRADUS_OPTIM_FUSED
 #endif
 
-#include <gradus/lib/simd/kernel.hpp>
+#include <gradus/lib/kernels/simd/kernel.hpp>
 #include <gradus/optim/sweep.hpp>
 
 #include <cmath>

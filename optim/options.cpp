@@ -1,7 +1,7 @@
 #include <gradus/optim/options.hpp>
 
-#include <gradus/lib/dtype.hpp>
-#include <gradus/lib/text.hpp>
+#include <gradus/lib/core/dtype.hpp>
+#include <gradus/lib/io/text.hpp>
 
 #include <charconv>
 #include <cmath>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <gradus/lib/pool.hpp>
+#include <gradus/lib/runtime/pool.hpp>
 
 #include <cstdint>
 #include <limits>

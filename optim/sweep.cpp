@@ -1,7 +1,7 @@
 #include <gradus/optim/sweep.hpp>
 
 #include <gradus/autograd/mode.hpp>
-#include <gradus/lib/loop.hpp>
+#include <gradus/lib/kernels/loop.hpp>
 
 namespace gradus::optim {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <gradus/autograd/node.hpp>
-#include <gradus/lib/parallel.hpp>
+#include <gradus/lib/runtime/parallel.hpp>
 #include <gradus/optim/optimizer.hpp>
 
 #include <cmath>

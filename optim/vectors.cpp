@@ -3,11 +3,11 @@
 #include <gradus/autograd/factories.hpp>
 #include <gradus/autograd/ops/arithmetic.hpp>
 #include <gradus/autograd/ops/reductions.hpp>
-#include <gradus/lib/loop.hpp>
+#include <gradus/lib/kernels/loop.hpp>
 
 #include <numeric>
 
-#include <gradus/lib/simd/target.hpp>
+#include <gradus/lib/kernels/simd/target.hpp>
 #define HWY_TARGET_INCLUDE <gradus/optim/vectors.cpp>
 #include <hwy/foreach_target.h>
 

@@ -1,4 +1,4 @@
-# One test program for each folder: tests/nn/*.cpp becomes test_nn.
+# The tests mirror the source tree, with one program for each top folder: tests/nn/ becomes test_nn.
 
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
@@ -10,7 +10,8 @@ foreach(folder IN LISTS folders)
     list(APPEND folders_with_own_rules ${folder})
     continue()
   endif()
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+  list(FILTER sources EXCLUDE REGEX /tests/train/distributed/)
   if(sources)
     add_executable(test_${folder} ${sources})
     target_link_libraries(test_${folder} PRIVATE test_support GTest::gtest_main)
@@ -24,6 +25,6 @@ target_compile_options(test_support INTERFACE -O0)
 target_compile_definitions(test_support INTERFACE GRADUS_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(test_support INTERFACE gradus::xtensor GTest::gmock rapidcheck ZLIB::ZLIB)
 
-foreach(folder IN LISTS folders_with_own_rules)
+foreach(folder IN LISTS folders_with_own_rules ITEMS train/distributed)
   add_subdirectory(${folder})
 endforeach()

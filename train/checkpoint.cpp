@@ -1,7 +1,7 @@
 #include <gradus/train/checkpoint.hpp>
 
 #include <gradus/lib/file.hpp>
-#include <gradus/lib/text.hpp>
+#include <gradus/lib/io/text.hpp>
 #include <gradus/nn/serialize.hpp>
 #include <gradus/train/sections.hpp>
 

@@ -4,7 +4,7 @@
 #include <gradus/data/loader.hpp>
 #include <gradus/nn/module.hpp>
 #include <gradus/optim/averaged_weights.hpp>
-#include <gradus/optim/schedule.hpp>
+#include <gradus/optim/schedules/schedule.hpp>
 
 namespace gradus::train {
 

@@ -3,7 +3,7 @@
 #include <gradus/autograd/mode.hpp>
 #include <gradus/autograd/ops/arithmetic.hpp>
 #include <gradus/autograd/ops/reductions.hpp>
-#include <gradus/lib/random.hpp>
+#include <gradus/lib/core/random.hpp>
 
 namespace gradus::train {
 namespace {

@@ -1,7 +1,7 @@
 #include <gradus/train/history.hpp>
 
 #include <gradus/autograd/factories.hpp>
-#include <gradus/lib/text.hpp>
+#include <gradus/lib/io/text.hpp>
 #include <gradus/optim/state.hpp>
 #include <gradus/train/sections.hpp>
 

@@ -2,7 +2,7 @@
 
 #include <gradus/autograd/parameters.hpp>
 #include <gradus/data/loader.hpp>
-#include <gradus/lib/random.hpp>
+#include <gradus/lib/core/random.hpp>
 
 // How the pieces of a run's state become named tensors.
 namespace gradus::train {

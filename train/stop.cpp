@@ -1,6 +1,6 @@
 #include <gradus/train/stop.hpp>
 
-#include <gradus/lib/error.hpp>
+#include <gradus/lib/core/error.hpp>
 
 #include <array>
 #include <atomic>

@@ -4,4 +4,4 @@
 #include <gradus/train/evaluate.hpp>
 #include <gradus/train/fit.hpp>
 #include <gradus/train/stop.hpp>
-#include <gradus/train/tabular_model.hpp>
+#include <gradus/train/tabular/model.hpp>

@@ -9,7 +9,9 @@ target_compile_options(bench PRIVATE -O0)
 target_compile_definitions(bench PRIVATE GRADUS_PEER_SCRIPT="${CMAKE_CURRENT_SOURCE_DIR}/peers/peer.sh")
 add_dependencies(bench bench_workloads)
 
-add_subdirectory(wide)
+add_executable(bench_resources EXCLUDE_FROM_ALL resources.cpp)
+target_link_libraries(bench_resources PRIVATE gradus_support)
+target_compile_options(bench_resources PRIVATE $<$<CONFIG:Release>:-O1>)
 
 if(TARGET gradus_distributed)
   add_executable(bench_scaling scaling.cpp)

@@ -8,7 +8,7 @@
 
 #include <gradus/apps/support/process.hpp>
 #include <gradus/apps/support/progress.hpp>
-#include <gradus/lib/error.hpp>
+#include <gradus/lib/core/error.hpp>
 
 namespace gradus::bench {
 namespace {

@@ -6,7 +6,7 @@
 #include <gradus/apps/command/subcommand.hpp>
 #include <gradus/apps/command/table_options.hpp>
 #include <gradus/apps/support/support.hpp>
-#include <gradus/train/tabular_model.hpp>
+#include <gradus/train/tabular/model.hpp>
 
 namespace gradus::apps {
 namespace {

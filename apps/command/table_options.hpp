@@ -1,7 +1,7 @@
 #pragma once
 
 #include <gradus/apps/support/program.hpp>
-#include <gradus/data/table.hpp>
+#include <gradus/data/table/table.hpp>
 
 namespace gradus::apps {
 

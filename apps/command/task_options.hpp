@@ -1,8 +1,8 @@
 #pragma once
 
 #include <gradus/apps/support/program.hpp>
-#include <gradus/lib/text.hpp>
-#include <gradus/train/tabular_preprocessing.hpp>
+#include <gradus/lib/io/text.hpp>
+#include <gradus/train/tabular/preprocessing.hpp>
 
 // What the subcommands that learn from a table share.
 namespace gradus::apps {

@@ -9,11 +9,11 @@
 #include <gradus/apps/command/task_options.hpp>
 #include <gradus/apps/command/train/scores.hpp>
 #include <gradus/apps/support/support.hpp>
-#include <gradus/lib/random.hpp>
-#include <gradus/lib/stored_type.hpp>
-#include <gradus/lib/text.hpp>
+#include <gradus/lib/core/random.hpp>
+#include <gradus/lib/io/stored_type.hpp>
+#include <gradus/lib/io/text.hpp>
 #include <gradus/optim/catalogue.hpp>
-#include <gradus/optim/plateau.hpp>
+#include <gradus/optim/schedules/plateau.hpp>
 #include <gradus/train/train.hpp>
 
 namespace gradus::apps {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <gradus/apps/experiments/airfoil_data.hpp>
-#include <gradus/nn/linear.hpp>
+#include <gradus/nn/layers/linear.hpp>
 
 namespace gradus::apps {
 

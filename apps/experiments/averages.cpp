@@ -7,7 +7,7 @@
 #include <gradus/apps/experiments/experiment.hpp>
 #include <gradus/apps/support/progress.hpp>
 #include <gradus/apps/support/text.hpp>
-#include <gradus/lib/random.hpp>
+#include <gradus/lib/core/random.hpp>
 #include <gradus/optim/moving_average.hpp>
 
 namespace gradus::apps {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include <gradus/lib/error.hpp>
+#include <gradus/lib/core/error.hpp>
 #include <gradus/lib/file.hpp>
 
 namespace gradus::apps {

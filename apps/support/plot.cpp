@@ -11,7 +11,7 @@
 #include <gradus/apps/support/output.hpp>
 #include <gradus/apps/support/process.hpp>
 #include <gradus/apps/support/text.hpp>
-#include <gradus/lib/error.hpp>
+#include <gradus/lib/core/error.hpp>
 
 namespace gradus::apps {
 namespace {

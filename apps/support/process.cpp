@@ -10,7 +10,7 @@
 #include <cstring>
 #include <utility>
 
-#include <gradus/lib/error.hpp>
+#include <gradus/lib/core/error.hpp>
 
 namespace gradus::apps {
 namespace {

@@ -16,7 +16,7 @@
 #include <string>
 #include <vector>
 
-#include <gradus/lib/error.hpp>
+#include <gradus/lib/core/error.hpp>
 
 namespace gradus::apps {
 

@@ -2,7 +2,7 @@
 #include <gradus/autograd/ops/indexing.hpp>
 #include <gradus/autograd/ops/reductions.hpp>
 #include <gradus/autograd/ops/support.hpp>
-#include <gradus/lib/indexing.hpp>
+#include <gradus/lib/kernels/indexing.hpp>
 
 #include <algorithm>
 

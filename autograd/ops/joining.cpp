@@ -1,6 +1,6 @@
 #include <gradus/autograd/ops/joining.hpp>
 #include <gradus/autograd/ops/support.hpp>
-#include <gradus/lib/parallel.hpp>
+#include <gradus/lib/runtime/parallel.hpp>
 
 namespace gradus {
 namespace {

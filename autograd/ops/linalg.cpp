@@ -4,7 +4,7 @@
 #include <gradus/autograd/ops/reductions.hpp>
 #include <gradus/autograd/ops/sequences.hpp>
 #include <gradus/autograd/ops/support.hpp>
-#include <gradus/lib/linalg.hpp>
+#include <gradus/lib/kernels/linalg.hpp>
 
 namespace gradus::linalg {
 namespace {

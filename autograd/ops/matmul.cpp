@@ -1,8 +1,8 @@
 #include <gradus/autograd/ops/matmul.hpp>
 
 #include <gradus/autograd/ops/support.hpp>
-#include <gradus/lib/product.hpp>
-#include <gradus/lib/reduce.hpp>
+#include <gradus/lib/kernels/matmul/product.hpp>
+#include <gradus/lib/kernels/reduce.hpp>
 
 namespace gradus {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>
-#include <gradus/lib/matrix.hpp>
+#include <gradus/lib/kernels/matmul/matrix.hpp>
 
 namespace gradus {
 

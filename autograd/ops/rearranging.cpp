@@ -1,8 +1,8 @@
 #include <gradus/autograd/ops/rearranging.hpp>
 #include <gradus/autograd/ops/reductions.hpp>
 #include <gradus/autograd/ops/support.hpp>
-#include <gradus/lib/parallel.hpp>
-#include <gradus/lib/rearranging.hpp>
+#include <gradus/lib/kernels/rearranging.hpp>
+#include <gradus/lib/runtime/parallel.hpp>
 
 #include <algorithm>
 

@@ -4,7 +4,7 @@
 #include <gradus/autograd/ops/indexing.hpp>
 #include <gradus/autograd/ops/math.hpp>
 #include <gradus/autograd/ops/support.hpp>
-#include <gradus/lib/reduce.hpp>
+#include <gradus/lib/kernels/reduce.hpp>
 
 #include <algorithm>
 #include <cmath>

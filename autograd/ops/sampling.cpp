@@ -3,8 +3,8 @@
 #include <gradus/autograd/ops/sampling.hpp>
 #include <gradus/autograd/ops/sorting.hpp>
 #include <gradus/autograd/ops/support.hpp>
-#include <gradus/lib/dropout.hpp>
-#include <gradus/lib/parallel.hpp>
+#include <gradus/lib/kernels/nn/dropout.hpp>
+#include <gradus/lib/runtime/parallel.hpp>
 
 #include <algorithm>
 #include <cmath>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>
-#include <gradus/lib/random.hpp>
+#include <gradus/lib/core/random.hpp>
 
 namespace gradus {
 

@@ -1,6 +1,6 @@
 #include <gradus/autograd/ops/sequences.hpp>
 #include <gradus/autograd/ops/support.hpp>
-#include <gradus/lib/scan.hpp>
+#include <gradus/lib/kernels/scan.hpp>
 
 namespace gradus {
 namespace {

@@ -1,7 +1,7 @@
 #include <gradus/autograd/factories.hpp>
 #include <gradus/autograd/ops/indexing.hpp>
 #include <gradus/autograd/ops/sorting.hpp>
-#include <gradus/lib/sort.hpp>
+#include <gradus/lib/kernels/sort.hpp>
 
 namespace gradus {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <gradus/autograd/factories.hpp>
 #include <gradus/autograd/record.hpp>
-#include <gradus/lib/elementwise.hpp>
-#include <gradus/lib/matrix.hpp>
+#include <gradus/lib/kernels/elementwise.hpp>
+#include <gradus/lib/kernels/matmul/matrix.hpp>
 
 // What the library's own ops share: checks of their arguments, and the way to the elementwise kernels.
 namespace gradus::ops {

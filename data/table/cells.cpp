@@ -1,6 +1,6 @@
 #include <gradus/data/table/cells.hpp>
 
-#include <gradus/lib/text.hpp>
+#include <gradus/lib/io/text.hpp>
 
 #include <algorithm>
 #include <charconv>

@@ -1,6 +1,6 @@
-#include <gradus/data/table.hpp>
+#include <gradus/data/table/table.hpp>
 
-#include <gradus/lib/text.hpp>
+#include <gradus/lib/io/text.hpp>
 
 #include <algorithm>
 #include <map>

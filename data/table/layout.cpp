@@ -1,7 +1,7 @@
 #include <gradus/data/table/layout.hpp>
 
 #include <gradus/data/table/cells.hpp>
-#include <gradus/lib/text.hpp>
+#include <gradus/lib/io/text.hpp>
 
 #include <algorithm>
 #include <cmath>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <gradus/data/table.hpp>
 #include <gradus/data/table/records.hpp>
+#include <gradus/data/table/table.hpp>
 
 namespace gradus::data::detail {
 

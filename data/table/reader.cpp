@@ -1,9 +1,9 @@
-#include <gradus/data/table.hpp>
+#include <gradus/data/table/table.hpp>
 
 #include <gradus/data/table/rows.hpp>
 #include <gradus/lib/file.hpp>
-#include <gradus/lib/parallel.hpp>
-#include <gradus/lib/text.hpp>
+#include <gradus/lib/io/text.hpp>
+#include <gradus/lib/runtime/parallel.hpp>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include <gradus/data/table/records.hpp>
 
-#include <gradus/lib/text.hpp>
+#include <gradus/lib/io/text.hpp>
 
 #include <algorithm>
 #include <utility>

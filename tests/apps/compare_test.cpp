@@ -1,4 +1,4 @@
-#include <gradus/lib/random.hpp>
+#include <gradus/lib/core/random.hpp>
 #include <gradus/tests/apps/run.hpp>
 #include <gradus/tests/support/files.hpp>
 

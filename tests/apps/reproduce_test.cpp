@@ -163,7 +163,7 @@ TEST(IncludeCheck, NamesAnIncludeThatPointsTheWrongWay) {
   };
   tree.write("nn/good.hpp", "#include <gradus/autograd/tensor.hpp>\n");
   EXPECT_THAT(check(), succeeds());
-  tree.write("nn/bad.hpp", "#include <gradus/optim/adam.hpp>\n");
+  tree.write("nn/bad.hpp", "#include <gradus/optim/algorithms/adam.hpp>\n");
   EXPECT_THAT(check(), is_refused("wrong way"));
   EXPECT_THAT(check().out, StartsWith("nn/bad.hpp:1:"));
 }

@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include <gradus/data/table.hpp>
+#include <gradus/data/table/table.hpp>
 #include <gradus/tests/support/files.hpp>
 #include <gradus/tests/support/tensors.hpp>
 

@@ -8,9 +8,9 @@ READERS ?= table npy idx safetensors checkpoint model spec
 SECONDS ?= 600
 
 out := $(BUILD)/fuzz
-sources := $(wildcard data/*.cpp data/table/*.cpp train/tabular*.cpp) \
-  $(addprefix lib/,array.cpp file.cpp npy.cpp pool.cpp safetensors.cpp shape.cpp stored_type.cpp text.cpp) \
-  $(addprefix optim/,averaged_weights.cpp catalogue.cpp optimizer.cpp options.cpp schedule.cpp state.cpp) \
+sources := $(wildcard data/*.cpp data/table/*.cpp train/tabular/*.cpp lib/io/*.cpp) \
+  $(addprefix lib/,core/array.cpp core/shape.cpp file.cpp runtime/pool.cpp) \
+  $(addprefix optim/,averaged_weights.cpp catalogue.cpp optimizer.cpp options.cpp schedules/schedule.cpp state.cpp) \
   $(addprefix train/,checkpoint.cpp history.cpp sections.cpp) \
   nn/serialize.cpp tests/fuzz/libfuzzer.cpp tests/fuzz/readers.cpp
 objects := $(sources:%.cpp=$(out)/%.o)

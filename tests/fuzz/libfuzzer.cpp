@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include <gradus/lib/error.hpp>
+#include <gradus/lib/core/error.hpp>
 #include <gradus/lib/file.hpp>
-#include <gradus/lib/threads.hpp>
+#include <gradus/lib/runtime/threads.hpp>
 #include <gradus/tests/fuzz/readers.hpp>
 
 namespace {

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include <gradus/lib/random.hpp>
+#include <gradus/lib/core/random.hpp>
 #include <gradus/tests/fuzz/readers.hpp>
 
 namespace gradus::test {

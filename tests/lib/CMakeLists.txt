@@ -1,6 +1,6 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(test_lib ${sources})
 target_link_libraries(test_lib PRIVATE test_support GTest::gtest_main OpenMP::OpenMP_CXX)
 gtest_discover_tests(test_lib DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES LABELS lib)
@@ -8,7 +8,8 @@ gtest_discover_tests(test_lib DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPE
 # The tests above use the machine's widest SIMD target. These use the narrower ones, where it has them.
 foreach(simd avx2 portable)
   add_test(NAME kernels_on_${simd} COMMAND test_lib --gtest_filter=SimdTarget.*:Math.*:Kernels.*:Random.*:Parallel.TheThreadCount*)
-  add_test(NAME ops_on_${simd} COMMAND test_autograd --gtest_filter=EveryOp.Matches*:Pitfalls.Vectors*)
-  set_tests_properties(kernels_on_${simd} ops_on_${simd} PROPERTIES ENVIRONMENT GRADUS_SIMD=${simd}
+  add_test(NAME ops_on_${simd} COMMAND test_op_table --gtest_filter=EveryOp.Matches*)
+  add_test(NAME pitfalls_on_${simd} COMMAND test_autograd --gtest_filter=Pitfalls.Vectors*)
+  set_tests_properties(kernels_on_${simd} ops_on_${simd} pitfalls_on_${simd} PROPERTIES ENVIRONMENT GRADUS_SIMD=${simd}
                        SKIP_REGULAR_EXPRESSION "this machine runs only")
 endforeach()

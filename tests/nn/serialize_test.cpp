@@ -1,6 +1,6 @@
 #include <gradus/nn/nn.hpp>
 
-#include <gradus/optim/adam.hpp>
+#include <gradus/optim/algorithms/adam.hpp>
 #include <gradus/tests/support/files.hpp>
 #include <gradus/tests/support/tensors.hpp>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <gradus/data/sets.hpp>
-#include <gradus/lib/error.hpp>
+#include <gradus/lib/core/error.hpp>
 #include <gradus/lib/file.hpp>
 
 #include <cstdlib>

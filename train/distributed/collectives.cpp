@@ -1,6 +1,6 @@
 #include <gradus/train/distributed/collectives.hpp>
 
-#include <gradus/lib/loop.hpp>
+#include <gradus/lib/kernels/loop.hpp>
 #include <gradus/train/distributed/job.hpp>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #include <gradus/train/distributed/gradient_exchange.hpp>
 
 #include <gradus/autograd/mode.hpp>
-#include <gradus/lib/loop.hpp>
+#include <gradus/lib/kernels/loop.hpp>
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #include <gradus/train/distributed/job.hpp>
 
-#include <gradus/lib/error.hpp>
-#include <gradus/lib/threads.hpp>
+#include <gradus/lib/core/error.hpp>
+#include <gradus/lib/runtime/threads.hpp>
 #include <gradus/train/distributed/collectives.hpp>
 #include <gradus/train/replicas.hpp>
 

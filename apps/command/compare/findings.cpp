@@ -2,7 +2,7 @@
 
 #include <gradus/apps/command/task_options.hpp>
 #include <gradus/apps/support/text.hpp>
-#include <gradus/lib/text.hpp>
+#include <gradus/lib/io/text.hpp>
 
 #include <algorithm>
 

@@ -2,7 +2,7 @@
 
 #include <gradus/apps/support/table.hpp>
 #include <gradus/data/dataset.hpp>
-#include <gradus/train/tabular_model.hpp>
+#include <gradus/train/tabular/model.hpp>
 
 namespace gradus::apps {
 

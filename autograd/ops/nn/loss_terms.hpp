@@ -1,0 +1,21 @@
+#pragma once
+
+#include <gradus/autograd/ops/arithmetic.hpp>
+#include <gradus/autograd/ops/nn/loss.hpp>
+#include <gradus/autograd/ops/reductions.hpp>
+#include <gradus/autograd/ops/support.hpp>
+
+// What the losses with one term for each element share.
+namespace gradus::ops {
+
+inline Tensor reduce_terms(const Tensor& terms, Reduction reduction) {
+  return reduction == Reduction::none ? terms : reduction == Reduction::sum ? sum(terms) : mean(terms);
+}
+
+/// The gradients of a function of input - target, from the input's.
+inline void send_opposites(const Context& c, Tensor slope) {
+  if (c.needs(1)) c.send(1, -slope);
+  c.send(0, std::move(slope));
+}
+
+}  // namespace gradus::ops

@@ -1,0 +1,169 @@
+#include <gradus/autograd/ops/nn/normalization.hpp>
+
+#include <gradus/autograd/ops/arithmetic.hpp>
+#include <gradus/autograd/ops/math.hpp>
+#include <gradus/autograd/ops/nn/fused.hpp>
+#include <gradus/autograd/ops/reductions.hpp>
+#include <gradus/lib/kernels/nn/batch_norm.hpp>
+#include <gradus/lib/kernels/nn/layer_norm.hpp>
+
+#include <cfloat>
+
+namespace gradus {
+
+using namespace ops;
+
+namespace {
+
+void check_eps(const char* op, double eps) {
+  if (!(eps >= 0)) fail(op, ": eps must not be negative, got ", eps);
+}
+
+// y weight + bias, each optional and first given this shape.
+Tensor affine(Tensor y, const Tensor& weight, const Tensor& bias, const Shape& shape) {
+  if (weight.defined()) y = y * weight.reshape(shape);
+  return bias.defined() ? y + bias.reshape(shape) : y;
+}
+
+void row_norm_backward(const Context& c, const kernel::RowNorm& norm) {
+  const Tensor &x = c.saved(0), &statistics = c.saved(3);
+  if (is_grad_enabled()) {
+    return differentiate_definition<3>(c, [&](const Tensor& input, const Tensor& weight, const Tensor& bias) {
+      Tensor rows = input.reshape({statistics.size(0), norm.length});
+      if (norm.centers) rows = rows - mean(rows, 1, true);
+      return affine(rows * rsqrt(mean(square(rows), 1, true) + norm.eps), weight, bias, {norm.length})
+          .reshape(x.shape());
+    });
+  }
+  Tensor dx = c.grad().is_contiguous() ? c.reuse_grad() : empty_like(x);
+  const Tensor d_affine = empty({2, norm.length}, x.dtype());
+  kernel::normalize_rows_gradient(norm, dx.array(), d_affine.array(), c.grad().array().contiguous(),
+                                  statistics.array(), x.array().contiguous(), contiguous_or_none(c.saved(1)));
+  c.send(0, std::move(dx));
+  for (const int i : {1, 2}) {
+    if (c.needs(i)) c.send(i, Tensor(d_affine.array().select(0, i - 1).reshape(c.input_shape(i))));
+  }
+}
+
+Tensor row_norm(const char* op, const Tensor& x, const Shape& shape, const Tensor& weight, const Tensor& bias,
+                double eps, bool centers) {
+  real_dtype(op, {x, weight, bias});
+  const int64_t leading = x.dim() - shape.size();
+  if (shape.empty() || leading < 0 || x.shape().sub(leading, x.dim()) != shape) {
+    fail(op, ": expected an input whose last sizes are ", shape, ", got shape ", x.shape());
+  }
+  check_optional_shape(op, "a weight", weight, shape);
+  check_optional_shape(op, "a bias", bias, shape);
+  check_eps(op, eps);
+  const kernel::RowNorm norm{shape.numel(), eps, centers};
+  const Tensor y = empty_like(x), statistics = empty({x.shape().sub(0, leading).numel(), 2}, x.dtype());
+  kernel::normalize_rows(norm, y.array(), statistics.array(), x.array().contiguous(),
+                         contiguous_or_none(weight), contiguous_or_none(bias));
+  return record(op, y, {x, weight, bias}, save(x, weight, bias, statistics),
+                [norm](const Context& c) { row_norm_backward(c, norm); });
+}
+
+// [N, C, ...] as the kernels' [outer, C, inner], keeping the channels last if that is where `model` has them.
+class ChannelLayout {
+ public:
+  explicit ChannelLayout(const Array& model) : strides_(contiguous_strides(model.shape())) {
+    const Shape& shape = model.shape();
+    for (int64_t dim = 0; dim < shape.size(); ++dim) order_.push_back(dim);
+    flat_ = {shape[0], shape[1], shape.sub(2, shape.size()).numel()};
+    const Dims channels_last = order_.erased(1).inserted(shape.size() - 1, 1);
+    if (model.is_contiguous() || !model.permute(channels_last).is_contiguous()) return;
+    order_ = channels_last;
+    flat_ = {flat_[0] * flat_[2], shape[1], 1};
+    strides_ = model.strides();
+  }
+
+  [[nodiscard]] Array of(const Tensor& x) const {
+    return x.array().permute(order_).contiguous().reshape(flat_);
+  }
+  [[nodiscard]] Tensor empty_like(const Tensor& x) const {
+    return Tensor(Array(x.shape(), x.dtype(), strides_));
+  }
+
+ private:
+  Dims order_;
+  Shape flat_;
+  Strides strides_;
+};
+
+void batch_norm_backward(const Context& c, const BatchNormalizationOptions& options) {
+  const Tensor &x = c.saved(0), &center = c.saved(3), &variance = c.saved(4);
+  if (is_grad_enabled()) {
+    return differentiate_definition<3>(c, [&](const Tensor& input, const Tensor& weight, const Tensor& bias) {
+      const Shape each_channel{x.size(1), 1};
+      const Tensor z = input.reshape({x.size(0), x.size(1), x.shape().sub(2, x.dim()).numel()});
+      const Tensor centered = z - (options.training ? mean(z, {0, 2}) : center).reshape(each_channel);
+      const Tensor spread =
+          (options.training ? mean(square(centered), {0, 2}) : variance).reshape(each_channel);
+      return affine(centered * rsqrt(spread + options.eps), weight, bias, each_channel).reshape(x.shape());
+    });
+  }
+  const ChannelLayout layout(x.array());
+  std::array gradients{c.needs(0) ? layout.empty_like(x) : Tensor(), empty_like(center), empty_like(center)};
+  kernel::normalize_channels_gradient(
+      {center.array(), variance.array(), contiguous_or_none(c.saved(1)), options.eps, options.training},
+      c.needs(0) ? layout.of(gradients[0]) : Array(), gradients[1].array(), gradients[2].array(),
+      layout.of(c.grad()), layout.of(x));
+  for (std::size_t i = 0; i < gradients.size(); ++i) c.send(i, std::move(gradients[i]));
+}
+
+}  // namespace
+
+Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight, const Tensor& bias,
+                  double eps) {
+  return row_norm("layer_norm", x, normalized_shape, weight, bias, eps, true);
+}
+
+Tensor rms_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight,
+                std::optional<double> eps) {
+  return row_norm("rms_norm", x, normalized_shape, weight, {},
+                  eps.value_or(x.dtype() == DType::f64 ? DBL_EPSILON : FLT_EPSILON), false);
+}
+
+Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
+                  const Tensor& weight, const Tensor& bias, const BatchNormalizationOptions& options) {
+  const char* op = "batch_norm";
+  const DType dtype = real_dtype(op, {x, running_mean, running_var, weight, bias});
+  if (x.dim() < 2) fail(op, ": expected an input of shape [N, C, ...], got ", x.shape());
+  const Shape channels{x.size(1)};
+  for (const Tensor* each : {&running_mean, &running_var, &weight, &bias}) {
+    if (each->defined() && each->shape() != channels) {
+      fail(op, ": expected ", each->numel(), " channels for statistics and weights of shape ", each->shape(),
+           ", got shape ", x.shape());
+    }
+  }
+  check_eps(op, options.eps);
+  if (running_mean.defined() != running_var.defined() || (!options.training && !running_mean.defined())) {
+    fail(op, ": expected both running statistics or, in training, neither");
+  }
+  const int64_t count = x.shape().erased(1).numel();
+  if (options.training && count == 1)
+    fail(op, ": training needs more than one value a channel, got shape ", x.shape());
+
+  const ChannelLayout layout(x.array());
+  const Array values = layout.of(x);
+  // Copies, because later batches change the running statistics in place.
+  const auto moment = [&](const Tensor& running) {
+    return options.training ? full(channels, 1, dtype) : Tensor(running.array().copy(dtype));
+  };
+  const Tensor center = moment(running_mean), variance = moment(running_var), y = layout.empty_like(x);
+  if (options.training && count > 0) {
+    kernel::channel_moments(center.array(), variance.array(), values);
+    if (running_mean.defined()) {
+      const NoGrad guard;
+      running_mean.mul_(1 - options.momentum).add_(center, options.momentum);
+      running_var.mul_(1 - options.momentum).add_(variance, options.momentum * count / (count - 1));
+    }
+  }
+  kernel::normalize_channels(
+      {center.array(), variance.array(), contiguous_or_none(weight), options.eps, options.training},
+      layout.of(y), values, contiguous_or_none(bias));
+  return record(op, y, {x, weight, bias}, save(x, weight, bias, center, variance),
+                [options](const Context& c) { batch_norm_backward(c, options); });
+}
+
+}  // namespace gradus

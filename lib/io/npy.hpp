@@ -1,0 +1,13 @@
+#pragma once
+
+#include <gradus/lib/core/array.hpp>
+
+#include <string>
+
+namespace gradus {
+
+/// NumPy's format for one array: versions 1 to 3, either byte order, C or Fortran order.
+Array read_npy(const std::string& path);
+void write_npy(const std::string& path, const Array& array);
+
+}  // namespace gradus

@@ -1,0 +1,217 @@
+#include <gradus/lib/kernels/elementwise.hpp>
+
+#include <gradus/lib/kernels/convert.hpp>
+
+#include <gradus/lib/kernels/simd/target.hpp>
+#define HWY_TARGET_INCLUDE <gradus/lib/kernels/elementwise.cpp>
+#include <hwy/foreach_target.h>
+
+#include <gradus/lib/kernels/simd/math.hpp>
+
+HWY_BEFORE_NAMESPACE();
+namespace gradus::kernel::HWY_NAMESPACE {
+namespace {
+
+// F takes one vector or two, and perhaps the Constants.
+template <class T, class F>
+HWY_FLATTEN void vector_row(int64_t count, void* out, const void* const* in, Constants k) {
+  using V = Vec<T>;
+  const T* x = static_cast<const T*>(in[0]);
+  const T* y = static_cast<const T*>(in[1]);
+  for_lanes<T>(count, [=](auto at) {
+    V result;
+    if constexpr (std::invocable<F, V>) {
+      result = F{}(at.load(x));
+    } else if constexpr (std::invocable<F, V, Constants>) {
+      result = F{}(at.load(x), k);
+    } else if constexpr (std::invocable<F, V, V>) {
+      result = F{}(at.load(x), at.load(y));
+    } else {
+      result = F{}(at.load(x), at.load(y), k);
+    }
+    at.store(static_cast<T*>(out), result);
+  });
+}
+
+// F takes one number or two. The compiler vectorizes this loop for each target.
+template <class T, class F>
+void plain_row(int64_t count, void* out, const void* const* in, Constants /*unused*/) {
+  const auto* x = static_cast<const Plain<T>*>(in[0]);
+  const auto* y = static_cast<const Plain<T>*>(in[1]);
+  for (int64_t i = 0; i < count; ++i) {
+    if constexpr (std::invocable<F, T>) {
+      static_cast<Plain<std::invoke_result_t<F, T>>*>(out)[i] = F{}(x[i]);
+    } else {
+      static_cast<Plain<std::invoke_result_t<F, T, T>>*>(out)[i] = F{}(x[i], y[i]);
+    }
+  }
+}
+
+template <class T>
+void where_row(int64_t count, void* out, const void* const* in, Constants /*unused*/) {
+  const auto* condition = static_cast<const std::uint8_t*>(in[0]);
+  const T* x = static_cast<const T*>(in[1]);
+  const T* y = static_cast<const T*>(in[2]);
+  for (int64_t i = 0; i < count; ++i) {
+    const T if_true = x[i], if_false = y[i];
+    static_cast<T*>(out)[i] = condition[i] != 0 ? if_true : if_false;
+  }
+}
+
+template <class T, class F>
+CostedKernel vectors(int cost, F /*formula*/) {
+  return {vector_row<T, F>, cost};
+}
+
+template <class T, class F>
+CostedKernel numbers(int cost, F /*formula*/) {
+  return {plain_row<T, F>, cost};
+}
+
+// Integers wrap around, as PyTorch's do.
+using Bits = std::uint64_t;
+
+int64_t whole_power(int64_t base, int64_t exponent) {
+  if (exponent < 0) return base == 1 || base == -1 ? (exponent % 2 == 0 ? 1 : base) : 0;
+  Bits result = 1;
+  for (auto factor = static_cast<Bits>(base); exponent > 0; exponent /= 2, factor *= factor) {
+    if (exponent % 2 == 1) result *= factor;
+  }
+  return static_cast<int64_t>(result);
+}
+
+template <class T>
+CostedKernel whole_formula(Formula formula) {
+  using enum Formula;
+  switch (formula) {
+    case add: return numbers<T>(1, [](T x, T y) { return static_cast<T>(Bits(x) + Bits(y)); });
+    case subtract: return numbers<T>(1, [](T x, T y) { return static_cast<T>(Bits(x) - Bits(y)); });
+    case multiply: return numbers<T>(1, [](T x, T y) { return static_cast<T>(Bits(x) * Bits(y)); });
+    case minimum: return numbers<T>(1, [](Plain<T> x, Plain<T> y) { return std::min(x, y); });
+    case maximum: return numbers<T>(1, [](Plain<T> x, Plain<T> y) { return std::max(x, y); });
+    case power: return numbers<T>(20, [](T x, T y) { return static_cast<T>(whole_power(x, y)); });
+    case negate: return numbers<T>(1, [](T x) { return static_cast<T>(-Bits(x)); });
+    case abs: return numbers<T>(1, [](T x) { return static_cast<T>(x > T{} ? Bits(x) : -Bits(x)); });
+    default: return numbers<T>(1, [](T x) { return static_cast<T>(x > T{} ? 1 : x == T{} ? 0 : -1); });
+  }
+}
+
+template <class T>
+CostedKernel real_formula(Formula formula) {
+  using V = Vec<T>;
+  using F = Formula;
+  // clang-format off
+  switch (formula) {
+    case F::add:        return vectors<T>(1, [](V x, V y) { return x + y; });
+    case F::subtract:   return vectors<T>(1, [](V x, V y) { return x - y; });
+    case F::multiply:   return vectors<T>(1, [](V x, V y) { return x * y; });
+    case F::divide:     return vectors<T>(1, [](V x, V y) { return x / y; });
+    case F::add_scaled: return vectors<T>(1, [](V x, V y, Constants k) { return fma(k.a, y, x); });
+    case F::cube:       return vectors<T>(1, [](V x) { return x * x * x; });
+    case F::reciprocal: return vectors<T>(1, [](V x) { return 1 / x; });
+    case F::minimum:    return vectors<T>(1, [](V x, V y) { return minimum(x, y); });
+    case F::maximum:    return vectors<T>(1, [](V x, V y) { return maximum(x, y); });
+    case F::clamp:      return vectors<T>(1, [](V x, Constants k) { return minimum(maximum(x, k.a), k.b); });
+    case F::power:      return vectors<T>(8, [](V x, V y) { return pow(x, y); });
+    case F::negate:     return vectors<T>(1, [](V x) { return -x; });
+    case F::abs:        return vectors<T>(1, [](V x) { return abs(x); });
+    case F::sign:       return vectors<T>(1, [](V x) { return sign(x); });
+    case F::floor:      return vectors<T>(1, [](V x) { return V(hn::Floor(x.raw)); });
+    case F::ceil:       return vectors<T>(1, [](V x) { return V(hn::Ceil(x.raw)); });
+    case F::round:      return vectors<T>(1, [](V x) { return V(hn::Round(x.raw)); });
+    case F::sqrt:       return vectors<T>(2, [](V x) { return sqrt(x); });
+    case F::rsqrt:      return vectors<T>(3, [](V x) { return 1 / sqrt(x); });
+    case F::exp:        return vectors<T>(2, [](V x) { return exp(x); });
+    case F::expm1:      return vectors<T>(2, [](V x) { return expm1(x); });
+    case F::log:        return vectors<T>(3, [](V x) { return log(x); });
+    case F::log1p:      return vectors<T>(4, [](V x) { return log1p(x); });
+    case F::sin:        return vectors<T>(3, [](V x) { return sin(x); });
+    case F::cos:        return vectors<T>(3, [](V x) { return cos(x); });
+    case F::erf:        return vectors<T>(4, [](V x) { return erf(x); });
+    case F::tanh:       return vectors<T>(2, [](V x) { return tanh(x); });
+    case F::sigmoid:    return vectors<T>(2, [](V x) { return sigmoid(x); });
+    case F::relu:       return vectors<T>(1, [](V x) { return at_least(x, 0); });
+    case F::leaky_relu: return vectors<T>(1, [](V x, Constants k) { return select(x > 0, x, x * k.a); });
+    case F::elu:        return vectors<T>(3, [](V x, Constants k) { return select(x > 0, x, k.a * expm1(x)); });
+    case F::gelu:       return vectors<T>(3, [](V x) { return x * normal_cumulative(x); });
+    case F::silu:       return vectors<T>(2, [](V x) { return x * sigmoid(x); });
+    case F::softplus:   return vectors<T>(6, [](V x, Constants k) {
+      const V z = x * k.a;
+      return select(z > k.b, x, (at_least(z, 0) + log1p(exp_of_negative(-abs(z)))) / k.a);
+    });
+    case F::huber:      return vectors<T>(1, [](V x, V y, Constants k) {
+      const V error = x - y, slope = at_most(at_least(error, -k.a), k.a);
+      return fma(-0.5, slope, error) * slope;
+    });
+    case F::squared_difference:  return vectors<T>(1, [](V x, V y) { return (x - y) * (x - y); });
+    case F::tanh_gradient:       return vectors<T>(1, [](V g, V y) { return g * fma(-y, y, 1); });
+    case F::sigmoid_gradient:    return vectors<T>(1, [](V g, V y) { return g * (1 - y) * y; });
+    case F::relu_gradient:       return vectors<T>(1, [](V g, V y) { return select(y <= 0, 0, g); });
+    case F::leaky_relu_gradient: return vectors<T>(1, [](V g, V x, Constants k) { return select(x > 0, g, g * k.a); });
+    case F::elu_gradient:        return vectors<T>(2, [](V g, V x, Constants k) {
+      return select(x <= 0, g * k.a * exp_of_negative(x), g);
+    });
+    case F::gelu_gradient:       return vectors<T>(3, [](V g, V x) {
+      const Normal<T> at = normal(x);
+      return g * fma(x, at.density, at.cumulative);
+    });
+    case F::silu_gradient:       return vectors<T>(3, [](V g, V x) {
+      const V s = sigmoid(x);
+      return g * s * fma(x, 1 - s, 1);
+    });
+    case F::softplus_gradient:   return vectors<T>(3, [](V g, V x, Constants k) {
+      return select(x * k.a > k.b, g, g * sigmoid(x * k.a));
+    });
+    default:                     return vectors<T>(1, [](V g, V x, Constants k) {  // clamp_gradient
+      // An infinite bound is an open side, which lets even an infinity through.
+      const V finite = at_most(at_least(x, std::numeric_limits<T>::lowest()), std::numeric_limits<T>::max());
+      return select((finite > k.a) & (finite < k.b), g, 0);
+    });
+  }
+  // clang-format on
+}
+
+template <class T>
+CostedKernel formula_for(Formula formula) {
+  switch (formula) {
+    case Formula::equal: return numbers<T>(1, [](Plain<T> x, Plain<T> y) { return x == y; });
+    case Formula::not_equal: return numbers<T>(1, [](Plain<T> x, Plain<T> y) { return x != y; });
+    case Formula::less: return numbers<T>(1, [](Plain<T> x, Plain<T> y) { return x < y; });
+    case Formula::less_equal: return numbers<T>(1, [](Plain<T> x, Plain<T> y) { return x <= y; });
+    case Formula::is_finite: return numbers<T>(1, [](Plain<T> x) { return std::isfinite(x); });
+    case Formula::is_zero: return numbers<T>(1, [](Plain<T> x) { return x == 0; });
+    case Formula::where: return {where_row<Plain<T>>, 1};
+    default:
+      if constexpr (std::floating_point<T>) {
+        return real_formula<T>(formula);
+      } else {
+        return whole_formula<T>(formula);
+      }
+  }
+}
+
+}  // namespace
+
+CostedKernel find_formula(Formula formula, DType dtype) {
+  return with_type(dtype, [formula]<class T>(T) { return formula_for<T>(formula); });
+}
+
+}  // namespace gradus::kernel::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gradus::kernel {
+
+HWY_EXPORT(find_formula);
+
+CostedKernel row_kernel(Formula formula, DType dtype) {
+  return GRADUS_DISPATCH(find_formula)(formula, dtype);
+}
+
+void apply(Formula formula, const Array& out, Inputs inputs, Constants constants) {
+  const CostedKernel kernel = row_kernel(formula, inputs.end()[-1]->dtype());
+  map_rows(kernel.run, kernel.cost, out, inputs, constants);
+}
+
+}  // namespace gradus::kernel
+#endif

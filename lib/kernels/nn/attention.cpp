@@ -1,0 +1,196 @@
+#include <gradus/lib/kernels/nn/attention.hpp>
+
+#include <gradus/lib/kernels/loop.hpp>
+#include <gradus/lib/kernels/matmul/product.hpp>
+#include <gradus/lib/kernels/nn/dropout.hpp>
+#include <gradus/lib/runtime/parallel.hpp>
+
+#include <gradus/lib/kernels/simd/target.hpp>
+#define HWY_TARGET_INCLUDE <gradus/lib/kernels/nn/attention.cpp>
+#include <hwy/foreach_target.h>
+
+#include <gradus/lib/kernels/simd/math.hpp>
+
+// A head is worked on a block of queries at a time. Its scores are kept as [keys, queries], so that each lane
+// follows one query and softmax needs no sum across lanes. Their rows are padded to whole vectors.
+HWY_BEFORE_NAMESPACE();
+namespace gradus::kernel::HWY_NAMESPACE {
+
+// Softmax down the columns. Column j sees only the first `seen_by_first + j` keys.
+template <class T>
+void scores_to_weights(const Matrix<T>& scores, const T* mask, T scale, int64_t seen_by_first) {
+  const int64_t stride = scores.row_stride;
+  for (int64_t col = 0; col < scores.cols; col += lanes<T>) {
+    T* column = scores.data + col;
+    const int64_t seen_by_all = seen_by_first + col, keys = std::min(scores.rows, seen_by_all + lanes<T> - 1);
+    Vec<T> top = -infinity<T>, total;
+    for (int64_t key = 0; key < keys; ++key) {
+      Vec<T> score = load(column + key * stride) * scale;
+      if (mask != nullptr) score += load(mask + col + key * stride);
+      if (key >= seen_by_all)
+        score = select(Partial<T>{0, key - seen_by_all + 1}.mask(), -infinity<T>, score);
+      store(column + key * stride, score);
+      top = hn::Max(top.raw, score.raw);  // a NaN reaches the result through its own score
+    }
+    top = select(equal(top, -infinity<T>), 0, top);
+    for (int64_t key = 0; key < keys; ++key) {
+      const Vec<T> e = exp_of_negative(load(column + key * stride) - top);
+      store(column + key * stride, e);
+      total += e;
+    }
+    const Vec<T> inverse = select(equal(total, 0), 0, 1 / total);
+    for (int64_t key = 0; key < keys; ++key)
+      store(column + key * stride, load(column + key * stride) * inverse);
+    for (int64_t key = keys; key < scores.rows; ++key) store(column + key * stride, 0);
+  }
+}
+
+// Turns the gradient of the weights into that of the scores, in place.
+template <class T>
+void weights_gradient(const Matrix<T>& gradient, const T* weights, T scale) {
+  const int64_t stride = gradient.row_stride, end = gradient.rows * stride;
+  T* g = gradient.data;
+  for (int64_t col = 0; col < gradient.cols; col += lanes<T>) {
+    Vec<T> mean;
+    for (int64_t i = col; i < end; i += stride) mean += load(g + i) * load(weights + i);
+    for (int64_t i = col; i < end; i += stride)
+      store(g + i, (load(g + i) - mean) * load(weights + i) * scale);
+  }
+}
+
+GRADUS_EXPORT_REAL(scores_to_weights)
+GRADUS_EXPORT_REAL(weights_gradient)
+
+}  // namespace gradus::kernel::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gradus::kernel {
+
+HWY_EXPORT(scores_to_weights_versions);
+HWY_EXPORT(weights_gradient_versions);
+
+namespace {
+
+// One thread's working space, and the steps that the forward and the backward pass share.
+template <class T>
+class AttentionHead {
+ public:
+  explicit AttentionHead(const Attention& attention)
+      : a_(attention),
+        queries_(matrix<T>(a_.query).rows),
+        keys_(matrix<T>(a_.key).rows),
+        block_(std::min<int64_t>(a_.is_causal && keys_ <= 128 ? 32 : 64, queries_)),
+        stride_(round_up(block_, 16)),  // the widest target's, so that dropout is the same on all
+        space_(4 * keys_ * stride_),
+        turned_(widest(), block_),
+        block_rows_(block_, widest()),
+        key_rows_(keys_, widest()) {}
+
+  void forward(int64_t head, const Array& out) const {
+    const RightFactor<T> values = key_rows_.view_or_pack(of(a_.value, head));
+    for (int64_t first = 0; first < queries_; first += block_) {
+      const Matrix<T> weights = dropped(weights_of(head, first), head, first, 1);
+      multiply_tiles(of(out, head).row_range(first, weights.cols), LeftFactor<T>::of(weights.t()), values);
+    }
+  }
+
+  void backward(int64_t head, const Array& d_query, const Array& d_key, const Array& d_value,
+                const Array& d_out) const {
+    const RightFactor<T> keys = key_rows_.view_or_pack(of(a_.key, head));
+    // The last block sees the most keys, so going backwards it can write and the others add.
+    const int64_t last = (queries_ - 1) / block_ * block_;
+    for (int64_t first = last; first >= 0; first -= block_) {
+      const Matrix<T> weights = weights_of(head, first);
+      const int64_t seen = weights.rows, count = weights.cols;
+      const Epilogue<T> add{.accumulate = first != last};
+      const Matrix<T> g = of(d_out, head).row_range(first, count), d_scores = buffer(2, seen, count);
+      multiply_tiles(of(d_value, head).row_range(0, seen),
+                     LeftFactor<T>::of(dropped(weights, head, first, 1)), block_rows_.view_or_pack(g), add);
+      multiply_tiles(padded(d_scores), LeftFactor<T>::of(of(a_.value, head)), turned_.pack(g.t()));
+      dropped(d_scores, head, first, 2);
+      GRADUS_DISPATCH_REAL(weights_gradient, T)(d_scores, weights.data, static_cast<T>(a_.scale));
+      multiply_tiles(of(d_query, head).row_range(first, count), LeftFactor<T>::of(d_scores.t()), keys);
+      multiply_tiles(of(d_key, head).row_range(0, seen), LeftFactor<T>::of(d_scores),
+                     block_rows_.view_or_pack(of(a_.query, head).row_range(first, count)), add);
+    }
+  }
+
+ private:
+  static Matrix<T> of(const Array& array, int64_t head) {
+    return matrix<T>(array, batch_offset(array, head));
+  }
+  static Matrix<T> padded(const Matrix<T>& m) {
+    return m.col_range(0, round_up(m.cols, tile_kernels<T>().size.lanes));
+  }
+  [[nodiscard]] int64_t widest() const { return std::max(a_.query.shape().back(), a_.value.shape().back()); }
+  [[nodiscard]] Matrix<T> buffer(int number, int64_t rows, int64_t cols) const {
+    return {space_.data() + number * keys_ * stride_, rows, cols, stride_};
+  }
+
+  // [the keys that the block sees, its queries], in buffer 0.
+  [[nodiscard]] Matrix<T> weights_of(int64_t head, int64_t first) const {
+    const int64_t count = std::min(block_, queries_ - first),
+                  seen = a_.is_causal ? std::min(keys_, first + count) : keys_;
+    const Matrix<T> scores = buffer(0, seen, count), mask = buffer(3, seen, count);
+    multiply_tiles(padded(scores), LeftFactor<T>::of(of(a_.key, head)),
+                   turned_.pack(of(a_.query, head).row_range(first, count).t()));
+    if (a_.mask.defined()) {
+      if (count < stride_) std::fill_n(mask.data, seen * stride_, T{});
+      copy_matrix(mask, of(a_.mask, head).row_range(first, count).col_range(0, seen).t());
+    }
+    GRADUS_DISPATCH_REAL(scores_to_weights, T)
+    (scores, a_.mask.defined() ? mask.data : nullptr, static_cast<T>(a_.scale),
+     a_.is_causal ? first + 1 : keys_);
+    return scores;
+  }
+
+  // `m` after this block's dropout, in buffer `to` if there is any.
+  Matrix<T> dropped(const Matrix<T>& m, int64_t head, int64_t first, int to) const {
+    if (a_.dropout_p == 0) return m;
+    const Matrix<T> result = buffer(to, m.rows, m.cols);
+    const auto flat = [](const Matrix<T>& x) {
+      return Array::borrow(x.data, {x.rows * x.row_stride}, {1}, dtype_of<T>);
+    };
+    dropout(flat(result), flat(m), a_.dropout_p, Generator(a_.generator.peek(head * queries_ + first)));
+    return result;
+  }
+
+  const Attention& a_;
+  int64_t queries_, keys_, block_, stride_;
+  pool::Scratch<T> space_;
+  Panels<T> turned_, block_rows_, key_rows_;
+};
+
+template <class Body>
+void for_heads(const Attention& a, const Body& body) {
+  const int64_t rank = a.query.rank(), heads = a.query.shape().sub(0, rank - 2).numel();
+  const int64_t work =
+      product_work(a.query.shape()[rank - 2], a.key.shape()[rank - 2], 2 * a.key.shape().back() + 32);
+  parallel_ranges(heads, work, [&](int64_t begin, int64_t end) {
+    with_real_type(a.query.dtype(), [&]<class T>(T) {
+      const AttentionHead<T> worker(a);
+      for (int64_t head = begin; head < end; ++head) body(worker, head);
+    });
+  });
+}
+
+}  // namespace
+
+void attend(const Attention& attention, const Array& out) {
+  for_heads(attention, [&](const auto& worker, int64_t head) { worker.forward(head, out); });
+}
+
+void attend_gradient(const Attention& attention, const Array& d_query, const Array& d_key,
+                     const Array& d_value, const Array& d_out) {
+  const int64_t row = d_key.rank() - 2, queries = d_query.shape()[row], unseen = d_key.shape()[row] - queries;
+  if (attention.is_causal && unseen > 0) {
+    fill(d_key.narrow(row, queries, unseen), 0);
+    fill(d_value.narrow(row, queries, unseen), 0);
+  }
+  for_heads(attention,
+            [&](const auto& worker, int64_t head) { worker.backward(head, d_query, d_key, d_value, d_out); });
+}
+
+}  // namespace gradus::kernel
+#endif

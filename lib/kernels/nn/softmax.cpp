@@ -1,0 +1,155 @@
+#include <gradus/lib/kernels/nn/softmax.hpp>
+
+#include <gradus/lib/runtime/parallel.hpp>
+
+#include <gradus/lib/kernels/simd/target.hpp>
+#define HWY_TARGET_INCLUDE <gradus/lib/kernels/nn/softmax.cpp>
+#include <hwy/foreach_target.h>
+
+#include <gradus/lib/kernels/simd/rows.hpp>
+
+HWY_BEFORE_NAMESPACE();
+namespace gradus::kernel::HWY_NAMESPACE {
+
+template <class T>
+void softmax_rows(Softmax kind, T* y, const T* x, int64_t rows, int64_t count) {
+  for (int64_t row = 0; row < rows; ++row, x += count, y += count) {
+    const T top = row_max(x, count);
+    if (kind == Softmax::plain) {
+      const Vec<T> scale = 1 / exponentiate_row(y, x, count, top);
+      for_lanes<T>(count, [=](auto at) { at.store(y, at.load(y) * scale); });
+    } else {
+      // Subtracting in two steps keeps the logarithm's digits beside a huge logit.
+      const T shift = std::log(row_sum<T>(count, [=](auto at) { return exp_of_negative(at.load(x) - top); }));
+      for_lanes<T>(count, [=](auto at) { at.store(y, at.load(x) - top - shift); });
+    }
+  }
+}
+
+template <class T>
+void softmax_gradient_rows(Softmax kind, T* dx, const T* dy, const T* y, int64_t rows, int64_t count) {
+  for (int64_t row = 0; row < rows; ++row, dx += count, dy += count, y += count) {
+    if (kind == Softmax::plain) {
+      const T mean = row_sum<T>(count, [=](auto at) { return at.load(dy) * at.load(y); });
+      for_lanes<T>(count, [=](auto at) { at.store(dx, at.load(y) * (at.load(dy) - mean)); });
+    } else {
+      const T total = row_sum<T>(count, [=](auto at) { return at.load(dy); });
+      for_lanes<T>(count,
+                   [=](auto at) { at.store(dx, fma(-total, exp_of_negative(at.load(y)), at.load(dy))); });
+    }
+  }
+}
+
+// The same down `width` neighbouring columns of `count` rows that lie `stride` apart.
+template <class T>
+void softmax_columns(Softmax kind, T* y, const T* x, int64_t count, int64_t width, int64_t stride) {
+  const pool::Scratch<T> scratch(2 * width);
+  T *top = scratch.data(), *total = top + width;
+  const auto each = [=](const auto& body) {
+    for (int64_t row = 0; row < count; ++row) {
+      for_lanes<T>(width, [&](auto at) { body(at, y + row * stride, at.load(x + row * stride)); });
+    }
+  };
+  std::fill_n(top, width, -infinity<T>);
+  std::fill_n(total, width, T{0});
+  each([=](auto at, T*, Vec<T> value) { at.store(top, maximum(at.load(top), value)); });
+  each([=](auto at, T* out, Vec<T> value) {
+    const Vec<T> shifted = value - at.load(top), term = exp_of_negative(shifted);
+    at.store(out, kind == Softmax::plain ? term : shifted);
+    at.store(total, at.load(total) + term);
+  });
+  for_lanes<T>(width, [=](auto at) {
+    at.store(total, kind == Softmax::plain ? 1 / at.load(total) : log(at.load(total)));
+  });
+  each([=](auto at, T* out, Vec<T>) {
+    at.store(out, kind == Softmax::plain ? at.load(out) * at.load(total) : at.load(out) - at.load(total));
+  });
+}
+
+template <class T>
+void softmax_gradient_columns(Softmax kind, T* dx, const T* dy, const T* y, int64_t count, int64_t width,
+                              int64_t stride) {
+  const pool::Scratch<T> scratch(width);
+  T* total = scratch.data();
+  const auto each = [=](const auto& body) {
+    for (int64_t first = 0; first < count * stride; first += stride) {
+      for_lanes<T>(width, [&](auto at) { body(at, dx + first, at.load(dy + first), at.load(y + first)); });
+    }
+  };
+  std::fill_n(total, width, T{0});
+  each([=](auto at, T*, Vec<T> g, Vec<T> output) {
+    at.store(total, at.load(total) + (kind == Softmax::plain ? g * output : g));
+  });
+  each([=](auto at, T* out, Vec<T> g, Vec<T> output) {
+    at.store(out, kind == Softmax::plain ? output * (g - at.load(total))
+                                         : fma(-at.load(total), exp_of_negative(output), g));
+  });
+}
+
+GRADUS_EXPORT_REAL(softmax_columns)
+GRADUS_EXPORT_REAL(softmax_gradient_columns)
+GRADUS_EXPORT_REAL(softmax_rows)
+GRADUS_EXPORT_REAL(softmax_gradient_rows)
+
+}  // namespace gradus::kernel::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gradus::kernel {
+
+HWY_EXPORT(softmax_columns_versions);
+HWY_EXPORT(softmax_gradient_columns_versions);
+HWY_EXPORT(softmax_rows_versions);
+HWY_EXPORT(softmax_gradient_rows_versions);
+
+namespace {
+
+// Calls lines(T{}, first element, how many, their length, the distance between a line's elements) on pieces
+// that are whole rows, or strips of columns.
+template <class Lines>
+void for_softmax_lines(const Array& y, int64_t dim, const Lines& lines) {
+  if (y.numel() == 0) return;
+  const int64_t count = y.rank() == 0 ? 1 : y.shape()[dim];
+  const int64_t stride = dim + 1 >= y.rank() ? 1 : y.shape().sub(dim + 1, y.rank()).numel();
+  with_real_type(y.dtype(), [&](auto zero) {
+    if (stride == 1) {
+      return parallel_ranges(y.numel() / count, 3 * count + 100, [&](int64_t begin, int64_t end) {
+        lines(zero, begin * count, end - begin, count, 1);
+      });
+    }
+    // Threads that write short parts of the same rows keep taking each other's cache lines.
+    const int64_t strip = 1024, strips = ceil_div(stride, strip);
+    parallel_for(y.numel() / count / stride * strips, 4 * y.numel(), [&](int64_t piece) {
+      const int64_t column = piece % strips * strip;
+      lines(zero, piece / strips * count * stride + column, std::min(strip, stride - column), count, stride);
+    });
+  });
+}
+
+}  // namespace
+
+bool softmax_suits(const Shape& shape, int64_t dim) {
+  if (dim + 1 >= shape.size()) return true;
+  const int64_t stride = shape.sub(dim + 1, shape.size()).numel();
+  return stride == 1 ||
+         (stride >= 12 && shape[dim] <= 1024);  // columns fill vectors, and their plain sums are accurate
+}
+
+void softmax(Softmax kind, const Array& y, const Array& x, int64_t dim) {
+  for_softmax_lines(y, dim, [&]<class T>(T, int64_t first, int64_t lines, int64_t count, int64_t stride) {
+    T *to = y.data<T>() + first, *from = x.data<T>() + first;
+    if (stride == 1) return GRADUS_DISPATCH_REAL(softmax_rows, T)(kind, to, from, lines, count);
+    return GRADUS_DISPATCH_REAL(softmax_columns, T)(kind, to, from, count, lines, stride);
+  });
+}
+
+void softmax_gradient(Softmax kind, const Array& dx, const Array& dy, const Array& y, int64_t dim) {
+  for_softmax_lines(y, dim, [&]<class T>(T, int64_t first, int64_t lines, int64_t count, int64_t stride) {
+    T *to = dx.data<T>() + first, *g = dy.data<T>() + first, *output = y.data<T>() + first;
+    if (stride == 1) return GRADUS_DISPATCH_REAL(softmax_gradient_rows, T)(kind, to, g, output, lines, count);
+    return GRADUS_DISPATCH_REAL(softmax_gradient_columns, T)(kind, to, g, output, count, lines, stride);
+  });
+}
+
+}  // namespace gradus::kernel
+#endif

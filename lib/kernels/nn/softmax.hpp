@@ -1,0 +1,16 @@
+#pragma once
+
+#include <gradus/lib/core/array.hpp>
+
+namespace gradus::kernel {
+
+enum class Softmax : std::uint8_t { plain, log };
+
+/// Whether the kernels below are the way to take a softmax along `dim`. The last dimension always suits.
+bool softmax_suits(const Shape& shape, int64_t dim);
+
+/// For contiguous real arrays of one shape. `dx` may be `dy`.
+void softmax(Softmax kind, const Array& y, const Array& x, int64_t dim);
+void softmax_gradient(Softmax kind, const Array& dx, const Array& dy, const Array& y, int64_t dim);
+
+}  // namespace gradus::kernel

@@ -1,0 +1,59 @@
+#include <gradus/lib/kernels/nn/squared_error.hpp>
+
+#include <gradus/lib/runtime/parallel.hpp>
+
+#include <gradus/lib/kernels/simd/target.hpp>
+#define HWY_TARGET_INCLUDE <gradus/lib/kernels/nn/squared_error.cpp>
+#include <hwy/foreach_target.h>
+
+#include <gradus/lib/kernels/simd/rows.hpp>
+
+HWY_BEFORE_NAMESPACE();
+namespace gradus::kernel::HWY_NAMESPACE {
+
+template <class T>
+T sum_squared_differences(const T* x, const T* y, int64_t count) {
+  return row_sum<T>(count, [=](auto at) {
+    const Vec<T> difference = at.load(x) - at.load(y);
+    return difference * difference;
+  });
+}
+
+template <class T>
+void scale_differences(T* out, const T* x, const T* y, int64_t count, T scale) {
+  for_lanes<T>(count, [=](auto at) { at.store(out, (at.load(x) - at.load(y)) * scale); });
+}
+
+GRADUS_EXPORT_REAL(sum_squared_differences)
+GRADUS_EXPORT_REAL(scale_differences)
+
+}  // namespace gradus::kernel::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gradus::kernel {
+
+HWY_EXPORT(sum_squared_differences_versions);
+HWY_EXPORT(scale_differences_versions);
+
+void squared_error(const Array& out, const Array& x, const Array& y, double scale) {
+  with_real_type(x.dtype(), [&]<class T>(T) {
+    const double total = parallel_sum(x.numel(), 1, [&](int64_t begin, int64_t end) {
+      return GRADUS_DISPATCH_REAL(sum_squared_differences, T)(x.data<T>() + begin, y.data<T>() + begin,
+                                                              end - begin);
+    });
+    *out.data<T>() = static_cast<T>(scale * total);
+  });
+}
+
+void scaled_difference(const Array& out, const Array& x, const Array& y, double scale) {
+  with_real_type(x.dtype(), [&]<class T>(T) {
+    parallel_ranges(x.numel(), 1, [&](int64_t begin, int64_t end) {
+      GRADUS_DISPATCH_REAL(scale_differences, T)
+      (out.data<T>() + begin, x.data<T>() + begin, y.data<T>() + begin, end - begin, static_cast<T>(scale));
+    });
+  });
+}
+
+}  // namespace gradus::kernel
+#endif

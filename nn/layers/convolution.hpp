@@ -1,0 +1,54 @@
+#pragma once
+
+#include <gradus/autograd/ops/nn/convolution.hpp>
+#include <gradus/nn/layer.hpp>
+
+namespace gradus::nn {
+
+template <class Size>
+struct ConvOptions {
+  Size stride = 1, padding = 0, dilation = 1;
+  int64_t groups = 1;
+  bool bias = true;
+};
+
+/// Conv1d takes [N, C, L] and Conv2d [N, C, H, W]; N may be left out.
+template <class Size>
+struct Conv : Layer<Conv<Size>> {
+  Conv(int64_t in_channels, int64_t out_channels, Size kernel_size, const ConvOptions<Size>& chosen = {});
+
+  Tensor forward(const Tensor& x, Activation activation = Activation::none) const;
+  void members(Visitor& visit) override;
+  [[nodiscard]] std::string name() const override;
+  [[nodiscard]] std::string settings() const override;
+
+  ConvolutionOptions<Size> options;
+  Tensor weight, bias;  ///< [out_channels, in_channels / groups, kernel...] and [out_channels]
+};
+
+extern template struct Conv<int64_t>;
+extern template struct Conv<Size2>;
+using Conv1d = Conv<int64_t>;
+using Conv2d = Conv<Size2>;
+
+struct ConvTransposeOptions {
+  Size2 stride = 1, padding = 0, output_padding = 0;
+  int64_t groups = 1;
+  bool bias = true;
+  Size2 dilation = 1;
+};
+
+/// The transpose of a Conv2d with the same options: a stride enlarges the image.
+struct ConvTranspose2d : Layer<ConvTranspose2d> {
+  ConvTranspose2d(int64_t in_channels, int64_t out_channels, Size2 kernel_size,
+                  const ConvTransposeOptions& chosen = {});
+
+  Tensor forward(const Tensor& x) const { return conv_transpose2d(x, weight, bias, options); }
+  void members(Visitor& visit) override;
+  [[nodiscard]] std::string settings() const override;
+
+  TransposedConvolutionOptions options;
+  Tensor weight, bias;  ///< [in_channels, out_channels / groups, kh, kw] and [out_channels]
+};
+
+}  // namespace gradus::nn

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <gradus/autograd/factories.hpp>
+#include <gradus/lib/kernels/conv/window.hpp>
+#include <gradus/nn/init.hpp>
+#include <gradus/nn/module.hpp>
+
+#include <cmath>
+
+// What the library's own layers share: checks of their settings, and PyTorch's default weights.
+namespace gradus::nn::detail {
+
+/// These return the value if it is allowed.
+inline int64_t at_least(int64_t least, const char* layer, const char* setting, int64_t value) {
+  if (value < least) fail(layer, ": expected ", setting, " of at least ", least, ", got ", value);
+  return value;
+}
+inline Size2 at_least(int64_t least, const char* layer, const char* setting, Size2 value) {
+  return {at_least(least, layer, setting, value.h), at_least(least, layer, setting, value.w)};
+}
+inline double fraction(const char* layer, const char* setting, double value) {
+  if (!(value >= 0 && value <= 1)) fail(layer, ": expected ", setting, " in [0, 1], got ", value);
+  return value;
+}
+
+/// A parameter drawn from U(-1 / sqrt(fan), 1 / sqrt(fan)).
+inline Tensor uniform_parameter(const Shape& shape, int64_t fan) {
+  const double bound = fan > 0 ? 1 / std::sqrt(static_cast<double>(fan)) : 0;
+  return parameter(init::uniform_(empty(shape), -bound, bound));
+}
+
+/// For settings(): ", name=value", or nothing for the usual value.
+template <class T>
+std::string unless(const std::type_identity_t<T>& usual, const char* setting, const T& value) {
+  if (value == usual) return {};
+  if constexpr (std::same_as<T, bool>) {
+    return join(", ", setting, value ? "=true" : "=false");
+  } else {
+    return join(", ", setting, '=', value);
+  }
+}
+
+}  // namespace gradus::nn::detail

@@ -1,0 +1,111 @@
+#include <gradus/optim/algorithms/muon.hpp>
+
+#include <gradus/autograd/ops/matmul.hpp>
+#include <gradus/optim/sweep.hpp>
+#include <gradus/optim/vectors.hpp>
+
+#include <cmath>
+
+namespace gradus::optim {
+namespace {
+
+/// F = a + b G + c G^2, for the Gram matrix G of x. The step x = F x is a quintic in the singular values. It
+/// is steep at 0, so that small values grow fast, and for that it leaves them between 0.7 and 1.2.
+Tensor newton_schulz_factor(const Tensor& gram) {
+  constexpr double a = 3.4445, b = -4.7750, c = 2.0315;
+  Tensor factor = matmul(gram, gram);
+  factor.mul_(c).add_(gram, b);
+  Tensor(factor.array().view({factor.size(0)}, {factor.size(0) + 1})).add_(a);
+  return factor;
+}
+
+/// The product of the factors of several steps. Each next Gram matrix is F G F, so x itself is not needed.
+Tensor newton_schulz_product(Tensor gram, int64_t steps) {
+  Tensor factor = newton_schulz_factor(gram), product = factor;
+  for (int64_t step = 1; step < steps; ++step) {
+    gram = matmul(matmul(factor, gram), factor);
+    factor = newton_schulz_factor(gram);
+    product = matmul(factor, product);
+  }
+  return product;
+}
+
+/// Brings the singular values of `x` near 1.
+Tensor orthogonalize(Tensor x, const MuonOptions& o) {
+  x.div_(std::max(std::sqrt(dot(x, x)), o.eps));
+  const bool tall = x.size(0) > x.size(1);  // Then x^T x is the smaller G, and F multiplies from the right.
+  // For an oblong x, steps on G alone are cheaper. Each multiplies G's rounding errors by 12, so stop at 3.
+  const bool oblong = 2 * x.size(tall ? 0 : 1) > 3 * x.size(tall ? 1 : 0);
+  const int64_t at_once = oblong ? 3 : 1;
+  for (int64_t left = o.ns_steps; left > 0; left -= at_once) {
+    const Tensor gram = tall ? matmul(x.transpose(0, 1), x) : matmul(x, x.transpose(0, 1));
+    const Tensor product = newton_schulz_product(gram, std::min(left, at_once));
+    x = tall ? matmul(x, product) : matmul(product, x);
+  }
+  return x;
+}
+
+void update_matrix(Slot& slot, const MuonOptions& o) {
+  const Tensor &p = slot.parameter, &momentum = slot.state.tensors()[0];
+  blend(momentum, p.grad(), o.momentum);
+  const Tensor direction = momentum.clone();
+  if (o.nesterov) blend(direction, p.grad(), o.momentum);
+
+  const Shape matrix{p.size(0), p.numel() / p.size(0)};
+  const auto rows = static_cast<double>(matrix[0]), columns = static_cast<double>(matrix[1]);
+  const double scale =
+      o.match_rms_adamw ? 0.2 * std::sqrt(std::max(rows, columns)) : std::sqrt(std::max(1.0, rows / columns));
+  if (o.weight_decay != 0) p.mul_(1 - o.lr * o.weight_decay);
+  p.sub_(orthogonalize(direction.reshape(matrix), o).reshape(p.shape()), o.lr * scale);
+}
+
+}  // namespace
+
+void MuonOptions::members(Visitor& visit) {
+  visit("lr", lr, non_negative);
+  visit("weight_decay", weight_decay, non_negative);
+  visit("momentum", momentum, fraction);
+  visit("nesterov", nesterov);
+  visit("eps", eps, positive);
+  visit("ns_steps", ns_steps, {.low = 0, .high = 99});
+  visit("match_rms_adamw", match_rms_adamw);
+  visit("adamw_head", adamw_head);
+  visit("adamw_lr_ratio", adamw_lr_ratio, non_negative);
+  visit("adamw_beta1", adamw_beta1, fraction);
+  visit("adamw_beta2", adamw_beta2, fraction);
+  visit("adamw_eps", adamw_eps, non_negative);
+  visit("adamw_weight_decay", adamw_weight_decay, non_negative);
+}
+
+AdamOptions MuonOptions::as_adam() const {
+  return {.lr = lr * adamw_lr_ratio,
+          .beta1 = adamw_beta1,
+          .beta2 = adamw_beta2,
+          .eps = adamw_eps,
+          .weight_decay = adamw_weight_decay,
+          .decoupled_weight_decay = true};
+}
+
+bool Muon::is_hidden_matrix(const Slot& slot) const {
+  const Parameter& p = slot.parameter;
+  if (p.dim() < 2 || p.numel() == 0) return false;
+  if (p.role != Role::matrix) return p.role == Role::other && p.name.empty();
+  if (!options(slot.group).adamw_head || std::ranges::any_of(parameters(), &Parameter::is_tied_head))
+    return true;
+  const auto last = std::find_if(parameters().rbegin(), parameters().rend(),
+                                 [](const Parameter& other) { return other.role == Role::matrix; });
+  return !last->is_same(p);
+}
+
+Layout Muon::layout_of(const Slot& slot) const {
+  return is_hidden_matrix(slot) ? Layout{"momentum_buffer"} : detail::adam_layout(false);
+}
+
+void Muon::update_all(ActiveSlots active) {
+  pool::Vector<Slot*> matrices, rest;
+  for (Slot* slot : active) (slot->state.tensors().size() == 1 ? matrices : rest).push_back(slot);
+  detail::update_as_adam(rest, group_options());
+  for_each_matrix(matrices, [&](Slot& slot) { update_matrix(slot, options(slot.group)); });
+}
+
+}  // namespace gradus::optim

@@ -1,0 +1,139 @@
+#include <gradus/optim/algorithms/soap.hpp>
+
+#include <gradus/autograd/factories.hpp>
+#include <gradus/autograd/ops/arithmetic.hpp>
+#include <gradus/autograd/ops/math.hpp>
+#include <gradus/autograd/ops/matmul.hpp>
+#include <gradus/autograd/ops/reductions.hpp>
+#include <gradus/lib/kernels/linalg.hpp>
+#include <gradus/optim/sweep.hpp>
+#include <gradus/optim/vectors.hpp>
+
+namespace gradus::optim {
+namespace {
+
+/// The lengths of the sides that are rotated, and 0 for one that is not.
+struct Sides {
+  int64_t left = 0, right = 0;
+
+  Sides(const Tensor& p, const SOAPOptions& o) {
+    if (p.dim() < 2 || p.numel() == 0) return;
+    const auto rotated = [&o](int64_t length) {
+      return length > 1 && length <= o.max_precondition_dim ? length : 0;
+    };
+    left = rotated(p.size(0));
+    right = rotated(p.numel() / p.size(0));
+  }
+  [[nodiscard]] bool any() const { return left > 0 || right > 0; }
+  /// The count of updates is named after the sides, so that it starts again if an option changes them.
+  [[nodiscard]] const char* counter() const {
+    return left > 0 && right > 0 ? "two_sided_updates" : "one_sided_updates";
+  }
+};
+
+Tensor transposed(const Tensor& matrix) { return matrix.transpose(0, 1); }
+
+/// One matrix's preconditioner: L and R, and their eigenvectors. Adam's moments are kept in that basis.
+class Eigenbasis {
+ public:
+  Eigenbasis(State& state, Sides sides) : state_(state), sides_(sides) {}
+
+  [[nodiscard]] Tensor into(Tensor x) const {
+    if (sides_.left > 0) x = matmul(transposed(state_["left_basis"]), x);
+    return sides_.right > 0 ? matmul(x, state_["right_basis"]) : x;
+  }
+  [[nodiscard]] Tensor out_of(Tensor x) const {
+    if (sides_.left > 0) x = matmul(state_["left_basis"], x);
+    return sides_.right > 0 ? matmul(x, transposed(state_["right_basis"])) : x;
+  }
+
+  void observe(const Tensor& g, double beta) const {
+    if (sides_.left > 0) blend(state_["left"], matmul(g, transposed(g)), beta);
+    if (sides_.right > 0) blend(state_["right"], matmul(transposed(g), g), beta);
+  }
+  /// From nothing, or by one power iteration from the current basis.
+  void renew(bool from_nothing) const {
+    if (sides_.left > 0) renew(state_["left"], state_["left_basis"], from_nothing);
+    if (sides_.right > 0) renew(state_["right"], state_["right_basis"], from_nothing);
+  }
+
+ private:
+  static void renew(const Tensor& moment, const Tensor& basis, bool from_nothing) {
+    const double largest = amax(abs(moment)).item();
+    if (!std::isfinite(largest)) {
+      basis.fill_(std::nan(""));  // LAPACK takes no such matrix, and the weights should show the fault.
+    } else if (from_nothing) {
+      // Negated, so that the largest eigenvalue comes first, as the power iteration has it.
+      kernel::eigh(empty({moment.size(0)}, moment.dtype()).array(), basis.mutable_array(), (-moment).array());
+    } else if (largest > 0) {
+      basis.copy_(Tensor(kernel::orthonormalize(matmul(moment, basis).array())));
+    }
+  }
+
+  State& state_;
+  Sides sides_;
+};
+
+void update_rotated(Slot& slot, const SOAPOptions& o) {
+  const Tensor& p = slot.parameter;
+  const Shape matrix{p.size(0), p.numel() / p.size(0)};
+  const Tensor g = p.grad().reshape(matrix);
+  const Tensor m = slot.state["rotated_avg"].reshape(matrix),
+               v = slot.state["rotated_avg_sq"].reshape(matrix);
+  const Eigenbasis basis(slot.state, Sides(p, o));
+  const double updates = slot.state.number(Sides(p, o).counter())++;
+
+  if (updates > 0) {
+    const Tensor rotated = basis.into(g);
+    blend(m, rotated, o.beta1);
+    blend(v, square(rotated), o.beta2);
+    const double first = 1 - std::pow(o.beta1, updates), second = std::sqrt(1 - std::pow(o.beta2, updates));
+    const Tensor direction = basis.out_of(m / sqrt(v).add_(o.eps * second));
+    if (o.weight_decay != 0) p.mul_(1 - o.lr * o.weight_decay);
+    p.sub_(direction.reshape(p.shape()), o.lr * second / first);
+  }
+  basis.observe(g, o.beta2);
+  if (std::fmod(updates, static_cast<double>(o.precondition_frequency)) == 0) {
+    const Tensor momentum = basis.out_of(m);
+    basis.renew(updates == 0);
+    blend(m, basis.into(momentum), 0);
+  }
+}
+
+}  // namespace
+
+void SOAPOptions::members(Visitor& visit) {
+  visit_adam_options(*this, visit);
+  visit("precondition_frequency", precondition_frequency, positive);
+  visit("max_precondition_dim", max_precondition_dim, non_negative);
+}
+
+AdamOptions SOAPOptions::as_adam() const {
+  return {.lr = lr,
+          .beta1 = beta1,
+          .beta2 = beta2,
+          .eps = eps,
+          .weight_decay = weight_decay,
+          .decoupled_weight_decay = true};
+}
+
+Layout SOAP::layout_of(const Slot& slot) const {
+  const Sides sides(slot.parameter, options(slot.group));
+  if (!sides.any()) return detail::adam_layout(false);
+  Layout layout{"rotated_avg", "rotated_avg_sq", Field::number(sides.counter())};
+  for (const char* name : {"left", "left_basis"})
+    layout.push_back(Field::shaped(name, {sides.left, sides.left}));
+  for (const char* name : {"right", "right_basis"})
+    layout.push_back(Field::shaped(name, {sides.right, sides.right}));
+  return layout;
+}
+
+void SOAP::update_all(ActiveSlots active) {
+  pool::Vector<Slot*> rotated, rest;
+  for (Slot* slot : active)
+    (Sides(slot->parameter, options(slot->group)).any() ? rotated : rest).push_back(slot);
+  detail::update_as_adam(rest, group_options());
+  for_each_matrix(rotated, [&](Slot& slot) { update_rotated(slot, options(slot.group)); });
+}
+
+}  // namespace gradus::optim

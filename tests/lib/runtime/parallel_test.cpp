@@ -1,0 +1,134 @@
+#include <gradus/lib/runtime/parallel.hpp>
+#include <gradus/tests/support/tensors.hpp>
+
+#include <atomic>
+#include <cfenv>
+#include <thread>
+
+#include <omp.h>
+
+extern "C" int openblas_get_num_threads();
+
+namespace gradus::test {
+namespace {
+
+class Parallel : public testing::Test {
+ protected:
+  void TearDown() override { set_num_threads(before_); }
+
+ private:
+  int before_ = get_num_threads();
+};
+
+/// Results and gradients of every kind of kernel, each large enough to be spread over threads.
+std::vector<Tensor> run_large_ops() {
+  manual_seed(0);
+  const auto variable = [](const Shape& shape) { return (randn(shape) * 0.1).requires_grad_(); };
+  const Tensor x = variable({301, 517}), w = variable({133, 517}), row = variable({517}),
+               images = variable({9, 7, 31, 29});
+  const Tensor filters = variable({19, 7, 3, 3}), heads = variable({3, 4, 70, 24}),
+               w_ih = variable({4 * 48, 29});
+  const Tensor w_hh = variable({4 * 48, 48}), labels = randint(517, {301}),
+               square_matrix = randn({1030, 1030});
+  std::vector<Tensor> results = {
+      gelu(x * row),
+      sum(x),
+      sum(x, 0),
+      var(x, 1),
+      cumsum(x, 0),
+      softmax(x, 0),
+      dropout(x),
+      rand({300'000}),
+      sort(x).values,
+      linear(x, w),
+      pad(images, {9, 2, 3, 40}, {.mode = PadMode::replicate}),
+      linear(embedding(randint(133, {700}), w), w.slice(0, 0, 40)),
+      matmul(x.transpose(0, 1), x),
+      matmul(square_matrix, square_matrix),
+      cross_entropy(x, labels),
+      mse_loss(x, x * row),
+      embedding(randint(133, {2000}), w),
+      layer_norm(x, {517}, row, row),
+      batch_norm(x, {}, {}, row, row, {.training = true}),
+      max_pool2d(conv2d(images, filters), 2),
+      scaled_dot_product_attention(heads, heads, heads, {.dropout_p = 0.1, .is_causal = true}),
+      lstm(images[0], {}, {}, {w_ih, w_hh}).output,
+      multinomial(abs(x), 9, true),
+      linalg::eigh(square_matrix.slice(0, 0, 200).slice(1, 0, 200)).eigenvectors};
+  for (const Tensor& y : results) {
+    if (y.requires_grad()) y.backward(randn_like(y));
+  }
+  for (const Tensor& leaf : {x, w, row, images, filters, heads, w_ih, w_hh}) results.push_back(leaf.grad());
+  return results;
+}
+
+TEST_F(Parallel, TheThreadCountChangesNoBit) {
+  set_num_threads(1);
+  const std::vector<Tensor> alone = run_large_ops();
+  for (const int count : {2, 3}) {
+    set_num_threads(count);
+    const std::vector<Tensor> together = run_large_ops();
+    for (std::size_t i = 0; i < alone.size(); ++i) {
+      EXPECT_EQ(sum(together[i] != alone[i]).item(), 0) << "result " << i << " on " << count << " threads";
+    }
+  }
+}
+
+TEST_F(Parallel, TheCallersSettingsAreLeftAlone) {
+  const int original = omp_get_max_threads();
+  omp_set_num_threads(5);
+  const int blas_threads = openblas_get_num_threads(), rounding = std::fegetround();
+  set_num_threads(2);
+  run_large_ops();
+  EXPECT_EQ(omp_get_max_threads(), 5);
+  EXPECT_EQ(openblas_get_num_threads(), blas_threads);
+  EXPECT_EQ(std::fegetround(), rounding);
+  const volatile float smallest_normal = std::numeric_limits<float>::min();
+  EXPECT_GT(smallest_normal / 4, 0) << "denormals are being flushed";
+  omp_set_num_threads(original);
+}
+
+TEST_F(Parallel, ALimitIsScopedAndPerThread) {
+  set_num_threads(3);
+  {
+    const ThreadLimit limit(1);
+    EXPECT_EQ(get_num_threads(), 1);
+    std::thread([] { EXPECT_EQ(get_num_threads(), 3); }).join();
+  }
+  EXPECT_EQ(get_num_threads(), 3);
+  EXPECT_FAILS(set_num_threads(0), "set_num_threads");
+  EXPECT_FAILS(ThreadLimit(0), "ThreadLimit");
+}
+
+TEST_F(Parallel, ShortRegionsAloneStayOnTheCallingThread) {
+  set_num_threads(2);
+  std::thread([] {  // whose account of regions starts afresh
+    const auto is_shared = [](int64_t work) {
+      std::atomic<bool> shared = false;
+      parallel_for(2, work, [&](int64_t) { shared = omp_in_parallel() != 0; });
+      return shared.load();
+    };
+    EXPECT_FALSE(is_shared(parallel_work));
+    EXPECT_TRUE(is_shared(100 * parallel_work));
+    for (int i = 0; i < 100; ++i) is_shared(parallel_work);
+    EXPECT_FALSE(is_shared(parallel_work));
+  })
+      .join();
+}
+
+TEST_F(Parallel, EveryPieceRunsOnceAndAnErrorReachesTheCaller) {
+  set_num_threads(3);
+  std::vector<std::atomic<int>> visits(1001);
+  parallel_ranges(std::ssize(visits), parallel_work, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) ++visits[i];
+  });
+  EXPECT_EQ(std::count(visits.begin(), visits.end(), 1), 1001);
+  EXPECT_FAILS(parallel_for(9, parallel_work,
+                            [](int64_t piece) {
+                              if (piece == 7) fail("piece ", piece);
+                            }),
+               "piece 7");
+}
+
+}  // namespace
+}  // namespace gradus::test
