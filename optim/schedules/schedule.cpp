@@ -78,6 +78,12 @@ void Schedule::follow_curve() {
   }
 }
 
+double Schedule::factor_at(int64_t step) const {
+  if (!curve_) return 1;
+  const double base = tracks_[0].base > 0 ? tracks_[0].base : 1;
+  return curve_(step, base).lr / base;
+}
+
 void Schedule::step() {
   ++steps_;
   optimizer_->was_scheduled_ = true;

@@ -27,6 +27,9 @@ class Schedule {
   virtual void step(double metric);
 
   [[nodiscard]] int64_t steps() const { return steps_; }
+  /// What this schedule alone multiplies the first group's initial rate by after `step` steps; 1 if it
+  /// follows a metric. Asking changes nothing.
+  [[nodiscard]] double factor_at(int64_t step) const;
   [[nodiscard]] Optimizer& optimizer() const { return *optimizer_; }
 
   /// The position and the rates. The curve itself is the program's.
