@@ -59,7 +59,7 @@ Tensor arange(Scalar start, Scalar stop, Scalar step, std::optional<DType> dtype
   const __int128_t from = start.as<int64_t>(), by = step.as<int64_t>();  // wide enough for any difference
   const auto count = static_cast<int64_t>((stop.as<int64_t>() - from + by - (by > 0 ? 1 : -1)) / by);
   Tensor ramp = empty({count}, dtype.value_or(DType::i64));
-  kernel::fill_whole_ramp(ramp.array(), start.as<int64_t>(), step.as<int64_t>());
+  kernel::fill_integer_ramp(ramp.array(), start.as<int64_t>(), step.as<int64_t>());
   return ramp;
 }
 

@@ -55,9 +55,10 @@ template <class T>
   if (c.needs(bias_slot)) {
     Tensor db = empty(c.input_shape(bias_slot), dtype_of<T>);
     if (g.rows > 0 && g.rows <= 128 && g.has_dense_rows()) {  // one chunk of what reduce() would do
-      kernel::fold_columns(kernel::Fold::sum, db.array().data<T>(), g);
+      kernel::reduce_columns(kernel::ReduceOp::sum, db.array().data<T>(), g);
     } else {
-      kernel::reduce(kernel::Fold::sum, db.array(), gradient.array().reshape({g.rows, g.cols}), {1, g.cols});
+      kernel::reduce(kernel::ReduceOp::sum, db.array(), gradient.array().reshape({g.rows, g.cols}),
+                     {1, g.cols});
     }
     c.send(bias_slot, std::move(db));
   }

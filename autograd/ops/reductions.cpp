@@ -12,7 +12,7 @@
 namespace gradus {
 
 using namespace ops;
-using kernel::Fold;
+using kernel::ReduceOp;
 
 namespace {
 
@@ -36,21 +36,21 @@ struct Reduced {
   int64_t count = 1;  // of the elements in each fold
 };
 
-Tensor fold(Fold kind, const Tensor& x, const Shape& kept, const Shape& result) {
-  const bool counts = kind == Fold::sum && x.dtype() == DType::boolean;
+Tensor fold(ReduceOp kind, const Tensor& x, const Shape& kept, const Shape& result) {
+  const bool counts = kind == ReduceOp::sum && x.dtype() == DType::boolean;
   Tensor y = empty(result, counts ? DType::i64 : x.dtype());
   kernel::reduce(kind, y.array(), counts ? x.array().copy(DType::i64) : x.array(), kept);
   return y;
 }
 
-Tensor fold_truths(const char* op, Fold kind, const Tensor& x, const Dims& dims, bool keepdim) {
+Tensor fold_truths(const char* op, ReduceOp kind, const Tensor& x, const Dims& dims, bool keepdim) {
   const Reduced r(op, x.shape(), dims, keepdim);
-  if (r.count == 0) return full(r.result, kind == Fold::min);
+  if (r.count == 0) return full(r.result, kind == ReduceOp::min);
   return fold(kind, x.dtype() == DType::boolean ? x : x != 0, r.kept, r.result);
 }
 
 Tensor summed(const Tensor& x, const Shape& kept, const Shape& result) {
-  return record("sum", fold(Fold::sum, x, kept, result), {x},
+  return record("sum", fold(ReduceOp::sum, x, kept, result), {x},
                 [kept](const Context& c) { return c.grad().reshape(kept).expand(c.input_shape(0)); });
 }
 
@@ -58,7 +58,7 @@ void refuse_empty(const char* op, const Tensor& x, const Reduced& r) {
   if (r.count == 0) fail(op, ": there is no element to pick in shape ", x.shape());
 }
 
-Tensor extreme(const char* op, Fold kind, const Tensor& x, const Dims& dims, bool keepdim) {
+Tensor extreme(const char* op, ReduceOp kind, const Tensor& x, const Dims& dims, bool keepdim) {
   const Reduced r(op, x.shape(), dims, keepdim);
   refuse_empty(op, x, r);
   const Tensor y = fold(kind, x, r.kept, r.result);
@@ -69,7 +69,7 @@ Tensor extreme(const char* op, Fold kind, const Tensor& x, const Dims& dims, boo
   });
 }
 
-Tensor place_of_extreme(const char* op, Fold kind, const Tensor& x, std::optional<int64_t> dim,
+Tensor place_of_extreme(const char* op, ReduceOp kind, const Tensor& x, std::optional<int64_t> dim,
                         bool keepdim) {
   const Reduced r(op, x.shape(), dim ? Dims{*dim} : Dims{}, keepdim);
   refuse_empty(op, x, r);
@@ -82,7 +82,7 @@ Tensor place_of_extreme(const char* op, Fold kind, const Tensor& x, std::optiona
   return indices;
 }
 
-ValuesAndIndices pick_extreme(const char* op, Fold kind, const Tensor& x, int64_t dim, bool keepdim) {
+ValuesAndIndices pick_extreme(const char* op, ReduceOp kind, const Tensor& x, int64_t dim, bool keepdim) {
   const Tensor indices = place_of_extreme(op, kind, x, dim, true);
   const Shape result = Reduced(op, x.shape(), dim, keepdim).result;
   return {gather(x, dim, indices).reshape(result), indices.reshape(result)};
@@ -114,7 +114,7 @@ Tensor var(const Tensor& x, const Dims& dims, VarianceOptions options) {
   if (!is_real(x.dtype())) return var(promote_to_real(x), dims, options);
   const double divisor = std::max(0.0, static_cast<double>(r.count) - options.correction);
   const Tensor values = x.detach(), deviations = values - mean(values, dims, true);
-  const Tensor y = fold(Fold::sum_of_squares, deviations, r.kept, r.result) / divisor;
+  const Tensor y = fold(ReduceOp::sum_of_squares, deviations, r.kept, r.result) / divisor;
   return record("var", y, {x}, save(x), [dims, divisor, kept = r.kept](const Context& c) {
     return (c.saved(0) - mean(c.saved(0), dims, true)) * (c.grad().reshape(kept) * (2 / divisor));
   });
@@ -133,7 +133,7 @@ Tensor logsumexp(const Tensor& x, const Dims& dims, bool keepdim) {
   const Reduced r("logsumexp", x.shape(), dims, keepdim);
   const Tensor y = [&] {
     const NoGrad guard;
-    const Tensor top = fold(Fold::max, x, r.kept, r.kept), shift = where(isfinite(top), top, 0);
+    const Tensor top = fold(ReduceOp::max, x, r.kept, r.kept), shift = where(isfinite(top), top, 0);
     return (log(summed(exp(x - shift), r.kept, r.kept)) + shift).reshape(r.result);
   }();
   return record("logsumexp", y, {x}, save(x, y), [kept = r.kept](const Context& c) {
@@ -145,9 +145,9 @@ Tensor norm(const Tensor& x, double p, const Dims& dims, bool keepdim) {
   real_dtype("norm", {x});
   if (!(p > 0)) fail("norm: expected a positive p, got ", p);
   const Reduced r("norm", x.shape(), dims, keepdim);
-  if (std::isinf(p)) return extreme("norm", Fold::max, abs(x), dims, keepdim);
+  if (std::isinf(p)) return extreme("norm", ReduceOp::max, abs(x), dims, keepdim);
   if (p == 1) return summed(abs(x), r.kept, r.result);
-  const Tensor y = pow(p == 2 ? fold(Fold::sum_of_squares, x, r.kept, r.result)
+  const Tensor y = pow(p == 2 ? fold(ReduceOp::sum_of_squares, x, r.kept, r.result)
                               : summed(pow(abs(x.detach()), p), r.kept, r.result),
                        1 / p);
   return record("norm", y, {x}, save(x, y), [p, kept = r.kept](const Context& c) {
@@ -158,33 +158,33 @@ Tensor norm(const Tensor& x, double p, const Dims& dims, bool keepdim) {
 }
 
 Tensor amax(const Tensor& x, const Dims& dims, bool keepdim) {
-  return extreme("amax", Fold::max, x, dims, keepdim);
+  return extreme("amax", ReduceOp::max, x, dims, keepdim);
 }
 Tensor amin(const Tensor& x, const Dims& dims, bool keepdim) {
-  return extreme("amin", Fold::min, x, dims, keepdim);
+  return extreme("amin", ReduceOp::min, x, dims, keepdim);
 }
-Tensor max(const Tensor& x) { return extreme("max", Fold::max, x, {}, false); }
-Tensor min(const Tensor& x) { return extreme("min", Fold::min, x, {}, false); }
+Tensor max(const Tensor& x) { return extreme("max", ReduceOp::max, x, {}, false); }
+Tensor min(const Tensor& x) { return extreme("min", ReduceOp::min, x, {}, false); }
 ValuesAndIndices max(const Tensor& x, int64_t dim, bool keepdim) {
-  return pick_extreme("max", Fold::max, x, dim, keepdim);
+  return pick_extreme("max", ReduceOp::max, x, dim, keepdim);
 }
 ValuesAndIndices min(const Tensor& x, int64_t dim, bool keepdim) {
-  return pick_extreme("min", Fold::min, x, dim, keepdim);
+  return pick_extreme("min", ReduceOp::min, x, dim, keepdim);
 }
 
 Tensor argmax(const Tensor& x, std::optional<int64_t> dim, bool keepdim) {
-  return place_of_extreme("argmax", Fold::max, x, dim, keepdim);
+  return place_of_extreme("argmax", ReduceOp::max, x, dim, keepdim);
 }
 
 Tensor argmin(const Tensor& x, std::optional<int64_t> dim, bool keepdim) {
-  return place_of_extreme("argmin", Fold::min, x, dim, keepdim);
+  return place_of_extreme("argmin", ReduceOp::min, x, dim, keepdim);
 }
 
 Tensor any(const Tensor& x, const Dims& dims, bool keepdim) {
-  return fold_truths("any", Fold::max, x, dims, keepdim);
+  return fold_truths("any", ReduceOp::max, x, dims, keepdim);
 }
 Tensor all(const Tensor& x, const Dims& dims, bool keepdim) {
-  return fold_truths("all", Fold::min, x, dims, keepdim);
+  return fold_truths("all", ReduceOp::min, x, dims, keepdim);
 }
 
 }  // namespace gradus

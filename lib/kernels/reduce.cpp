@@ -17,18 +17,18 @@ HWY_BEFORE_NAMESPACE();
 namespace gradus::kernel::HWY_NAMESPACE {
 namespace {
 
-template <Fold F, class T>
-constexpr T neutral = F == Fold::sum   ? 0
-                      : F == Fold::max ? -infinity<T>
-                                       : infinity<T>;
+template <ReduceOp F, class T>
+constexpr T neutral = F == ReduceOp::sum   ? 0
+                      : F == ReduceOp::max ? -infinity<T>
+                                           : infinity<T>;
 
-template <Fold F, class T>
+template <ReduceOp F, class T>
 HWY_INLINE Vec<T> combine(Vec<T> a, Vec<T> b) {
-  return F == Fold::sum ? a + b : F == Fold::max ? maximum(a, b) : minimum(a, b);
+  return F == ReduceOp::sum ? a + b : F == ReduceOp::max ? maximum(a, b) : minimum(a, b);
 }
 
 // Of at least one vector. Four running results hide the latency of each addition.
-template <Fold F, class T, class Load>
+template <ReduceOp F, class T, class Load>
 HWY_INLINE Vec<T> fold_vectors(int64_t count, const Load& load_one) {
   Vec<T> a = load_one(0);
   if (count < 8) {
@@ -47,20 +47,20 @@ HWY_INLINE Vec<T> fold_vectors(int64_t count, const Load& load_one) {
   return combine<F>(combine<F>(a, b), combine<F>(c, d));
 }
 
-template <Fold F, class T, class Term>
+template <ReduceOp F, class T, class Term>
 HWY_INLINE T fold_row(const T* row, int64_t count, Term term) {
   const int64_t whole = count / lanes<T>;
   const Partial<T> rest{whole * lanes<T>, count % lanes<T>};
-  Vec<T> all = rest.only(term(rest.load(row)), neutral<F, T>);
+  Vec<T> all = rest.masked(term(rest.load(row)), neutral<F, T>);
   if (whole > 0)
     all =
         combine<F>(all, fold_vectors<F, T>(whole, [=](int64_t i) { return term(load(row + i * lanes<T>)); }));
-  if (F == Fold::sum) return sum_of_lanes(all);
+  if (F == ReduceOp::sum) return sum_of_lanes(all);
   if (!(!is_nan(all)).all()) return std::numeric_limits<T>::quiet_NaN();
-  return F == Fold::max ? max_of_lanes(all) : -max_of_lanes(-all);
+  return F == ReduceOp::max ? max_of_lanes(all) : -max_of_lanes(-all);
 }
 
-template <Fold F, bool Squares = false, class T>
+template <ReduceOp F, bool Squares = false, class T>
 void fold_as(T* out, const Matrix<T> in) {
   const auto term = [](Vec<T> x) { return Squares ? x * x : x; };
   if (in.row_stride == 1 && (in.col_stride != 1 || in.cols == 1)) {
@@ -95,9 +95,9 @@ void fold_whole_as(T* out, const Matrix<T> in, Combine combine) {
 }
 
 template <class T>
-void fold_whole(Fold fold, T* out, const Matrix<T>& in) {
-  if (fold == Fold::max) return fold_whole_as(out, in, [](T a, T b) { return a < b ? b : a; });
-  if (fold == Fold::min) return fold_whole_as(out, in, [](T a, T b) { return a < b ? a : b; });
+void fold_whole(ReduceOp fold, T* out, const Matrix<T>& in) {
+  if (fold == ReduceOp::max) return fold_whole_as(out, in, [](T a, T b) { return a < b ? b : a; });
+  if (fold == ReduceOp::min) return fold_whole_as(out, in, [](T a, T b) { return a < b ? a : b; });
   fold_whole_as(out, in, [](T a, T b) { return static_cast<T>(static_cast<std::uint64_t>(a) + b); });
 }
 
@@ -106,13 +106,13 @@ void fold_whole(Fold fold, T* out, const Matrix<T>& in) {
 auto fold_whole_versions() { return std::pair(&fold_whole<std::uint8_t>, &fold_whole<int64_t>); }
 
 template <class T>
-void fold_columns(Fold fold, T* out, const Matrix<T>& in) {
-  if (fold == Fold::sum) return fold_as<Fold::sum>(out, in);
-  if (fold == Fold::sum_of_squares) return fold_as<Fold::sum, true>(out, in);
-  fold == Fold::max ? fold_as<Fold::max>(out, in) : fold_as<Fold::min>(out, in);
+void reduce_columns(ReduceOp fold, T* out, const Matrix<T>& in) {
+  if (fold == ReduceOp::sum) return fold_as<ReduceOp::sum>(out, in);
+  if (fold == ReduceOp::sum_of_squares) return fold_as<ReduceOp::sum, true>(out, in);
+  fold == ReduceOp::max ? fold_as<ReduceOp::max>(out, in) : fold_as<ReduceOp::min>(out, in);
 }
 
-GRADUS_EXPORT_REAL(fold_columns)
+GRADUS_EXPORT_REAL(reduce_columns)
 
 }  // namespace gradus::kernel::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -120,25 +120,25 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace gradus::kernel {
 
-HWY_EXPORT(fold_columns_versions);
+HWY_EXPORT(reduce_columns_versions);
 HWY_EXPORT(fold_whole_versions);
 
 template <class T>
-void fold_columns(Fold fold, T* out, const Matrix<T>& in) {
+void reduce_columns(ReduceOp fold, T* out, const Matrix<T>& in) {
   if constexpr (std::floating_point<T>) {
-    GRADUS_DISPATCH_REAL(fold_columns, T)(fold, out, in);
+    GRADUS_DISPATCH_REAL(reduce_columns, T)(fold, out, in);
   } else {
     std::get<sizeof(T) / 8>(GRADUS_DISPATCH(fold_whole_versions)())(fold, out, in);
   }
 }
 
-template void fold_columns(Fold, float*, const Matrix<float>&);
-template void fold_columns(Fold, double*, const Matrix<double>&);
+template void reduce_columns(ReduceOp, float*, const Matrix<float>&);
+template void reduce_columns(ReduceOp, double*, const Matrix<double>&);
 
 namespace {
 
 // What joins the results of a fold's parts.
-Fold joining(Fold fold) { return fold == Fold::sum_of_squares ? Fold::sum : fold; }
+ReduceOp joining(ReduceOp fold) { return fold == ReduceOp::sum_of_squares ? ReduceOp::sum : fold; }
 
 // A contiguous array seen as [outer, length, inner], to be folded along the middle.
 struct Extents {
@@ -152,11 +152,11 @@ struct Extents {
 
 // `results` is [outer, chunks, inner].
 template <class T>
-void fold_chunks(Fold fold, T* results, T* in, Extents e) {
+void fold_chunks(ReduceOp fold, T* results, T* in, Extents e) {
   const int64_t chunk = e.chunk(), chunks = e.chunks();
   if (e.inner == 1 && chunks == 1) {
     parallel_ranges(e.outer, e.length + 16, [&](int64_t begin, int64_t end) {
-      fold_columns<T>(fold, results + begin, Matrix<T>{in + begin * e.length, end - begin, e.length}.t());
+      reduce_columns<T>(fold, results + begin, Matrix<T>{in + begin * e.length, end - begin, e.length}.t());
     });
     return;
   }
@@ -165,15 +165,15 @@ void fold_chunks(Fold fold, T* results, T* in, Extents e) {
   parallel_ranges(e.outer * chunks * strips, work, [&](int64_t begin, int64_t end) {
     for (int64_t piece = begin; piece < end; ++piece) {
       const int64_t result = piece / strips, row = result % chunks * chunk, col = piece % strips * strip;
-      fold_columns<T>(fold, results + result * e.inner + col,
-                      {in + (result / chunks * e.length + row) * e.inner + col,
-                       std::min(chunk, e.length - row), std::min(strip, e.inner - col), e.inner});
+      reduce_columns<T>(fold, results + result * e.inner + col,
+                        {in + (result / chunks * e.length + row) * e.inner + col,
+                         std::min(chunk, e.length - row), std::min(strip, e.inner - col), e.inner});
     }
   });
 }
 
 template <class T>
-void fold_middle(Fold fold, T* out, T* in, Extents e) {
+void fold_middle(ReduceOp fold, T* out, T* in, Extents e) {
   if (e.chunks() == 1) return fold_chunks(fold, out, in, e);
   const pool::Scratch<T> partial(e.outer * e.chunks() * e.inner);
   fold_chunks(fold, partial.data(), in, e);
@@ -181,7 +181,7 @@ void fold_middle(Fold fold, T* out, T* in, Extents e) {
 }
 
 // Folds the innermost run of folded dimensions, and then what is left.
-void fold_contiguous(Fold fold, const Array& out, const Array& in, const Shape& kept) {
+void fold_contiguous(ReduceOp fold, const Array& out, const Array& in, const Shape& kept) {
   Shape left = in.shape();
   Extents e;
   int64_t dim = in.rank() - 1;
@@ -211,7 +211,7 @@ int64_t skip_blocks_without(T value, const T* line, int64_t length) {
 
 // Finds each chunk's extreme with vectors, then the first chunk with the best, then its place there.
 template <class T>
-void find_extremes(Fold fold, int64_t* indices, T* in, Extents e) {
+void find_extremes(ReduceOp fold, int64_t* indices, T* in, Extents e) {
   const int64_t chunk = e.chunk(), chunks = e.chunks();
   const pool::Scratch<T> extremes(e.outer * chunks * e.inner);
   fold_chunks(fold, extremes.data(), in, e);
@@ -230,7 +230,7 @@ void find_extremes(Fold fold, int64_t* indices, T* in, Extents e) {
 }
 
 // Folds each distinct element once.
-void fold_expanded(Fold fold, const Array& out, const Array& in, const Shape& kept) {
+void fold_expanded(ReduceOp fold, const Array& out, const Array& in, const Shape& kept) {
   Array distinct = in;
   Shape few = kept;
   int64_t repeats = 1;
@@ -241,13 +241,13 @@ void fold_expanded(Fold fold, const Array& out, const Array& in, const Shape& ke
   }
   const Array results(few, in.dtype()), factor({}, in.dtype());
   reduce(fold, results, distinct, few);
-  fill(factor, joining(fold) == Fold::sum ? repeats : 1);
+  fill(factor, joining(fold) == ReduceOp::sum ? repeats : 1);
   apply(Formula::multiply, out.reshape(kept), {&results, &factor});
 }
 
 }  // namespace
 
-void reduce(Fold fold, const Array& out, const Array& in, const Shape& kept) {
+void reduce(ReduceOp fold, const Array& out, const Array& in, const Shape& kept) {
   if (in.numel() == 0) return fill(out, 0);
   if (in.is_contiguous()) return fold_contiguous(fold, out, in, kept);
   if (in.repeats_elements()) return fold_expanded(fold, out, in, kept);
@@ -260,7 +260,7 @@ void reduce(Fold fold, const Array& out, const Array& in, const Shape& kept) {
   copy(target, results);
 }
 
-void arg_reduce(Fold fold, const Array& indices, const Array& in, int64_t dim) {
+void arg_reduce(ReduceOp fold, const Array& indices, const Array& in, int64_t dim) {
   if (indices.numel() == 0) return;
   if (!in.is_contiguous() && in.is_dense()) {  // work in the order of the input's memory
     const Dims order = in.memory_order();

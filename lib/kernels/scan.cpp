@@ -93,7 +93,7 @@ void fill_ramp(const Array& out, double start, double step, int64_t first) {
   });
 }
 
-void fill_whole_ramp(const Array& out, int64_t start, int64_t step) {
+void fill_integer_ramp(const Array& out, int64_t start, int64_t step) {
   with_type(out.dtype(), [&]<class T>(T) {
     parallel_ranges(out.numel(), 3, [=, values = out.data<T>()](int64_t begin, int64_t end) {
       const auto by = static_cast<std::uint64_t>(step);  // which may wrap around after the last element

@@ -10,6 +10,6 @@ void running_sum(const Array& out, const Array& in, int64_t dim, bool from_end);
 /// out[i] = start + (first + i) step, for a contiguous real vector.
 void fill_ramp(const Array& out, double start, double step, int64_t first = 0);
 /// out[i] = start + i step, counted exactly and then converted, for a contiguous vector of any type.
-void fill_whole_ramp(const Array& out, int64_t start, int64_t step);
+void fill_integer_ramp(const Array& out, int64_t start, int64_t step);
 
 }  // namespace gradus::kernel

@@ -143,12 +143,12 @@ void weight_gradient(const Convolution& convolution, const Array& d_weight, cons
     }
     if (!d_bias.defined()) return;
     const pool::Scratch<T> column_sums(channels);
-    fold_columns(Fold::sum, column_sums.data(), g);
+    reduce_columns(ReduceOp::sum, column_sums.data(), g);
     for (int64_t c = 0; c < channels; ++c) *sums.at(depth, c) += column_sums[c];
   });
 
   const Array total({depth + 1, channels}, dtype_of<T>);
-  reduce(Fold::sum, total, partial, {1, depth + 1, channels});
+  reduce(ReduceOp::sum, total, partial, {1, depth + 1, channels});
   copy(d_weight.permute({2, 3, 1, 0}),
        total.narrow(0, 0, depth).reshape({window.size.h, window.size.w, ins, channels}));
   if (d_bias.defined()) copy(d_bias, total.select(0, depth));

@@ -74,7 +74,7 @@ HWY_NOINLINE void tile(const Strip<T>& strip, const LeftFactor<T>& a, const T* b
     for (int i = 0; i < Rows * Vectors; ++i) {
       T* row = rows.c[i / Vectors];
       const bool whole = i % Vectors < Vectors - 1 || (HWY_MEM_OPS_MIGHT_FAULT && last == lanes<T>);
-      sums[i] = (whole ? f(Whole<T>{col + i % Vectors * lanes<T>}, row, sums[i]) : f(end, row, sums[i])).raw;
+      sums[i] = (whole ? f(Full<T>{col + i % Vectors * lanes<T>}, row, sums[i]) : f(end, row, sums[i])).raw;
     }
   };
   if (e.bias != nullptr) each([&](auto at, T*, Vec<T> x) { return x + at.load(e.bias); });

@@ -98,7 +98,7 @@ Array channel_sums(const Array& g, const Array& x, const Array& mean) {
      channels, inner);
   });
   Array total({2 * channels}, DType::f64);
-  reduce(Fold::sum, total, partial, {1, 2 * channels});
+  reduce(ReduceOp::sum, total, partial, {1, 2 * channels});
   return total;
 }
 
@@ -133,7 +133,7 @@ double gain(const ChannelNorm& norm, int64_t c) {
 void channel_moments(const Array& mean, const Array& variance, const Array& x) {
   const int64_t channels = x.shape()[1];
   const auto count = static_cast<double>(x.shape()[0] * x.shape()[2]);
-  reduce(Fold::sum, mean, x, {1, channels, 1});
+  reduce(ReduceOp::sum, mean, x, {1, channels, 1});
   with_real_type(x.dtype(), [&]<class T>(T) {
     for (int64_t c = 0; c < channels; ++c) mean.data<T>()[c] /= static_cast<T>(count);
     const Array sums = channel_sums<T>({}, x, mean);

@@ -112,7 +112,7 @@ void normalize_rows_gradient(const RowNorm& norm, const Array& dx, const Array& 
       }
     });
   });
-  reduce(Fold::sum, d_affine, partial, {1, 2 * norm.length});
+  reduce(ReduceOp::sum, d_affine, partial, {1, 2 * norm.length});
 }
 
 }  // namespace gradus::kernel

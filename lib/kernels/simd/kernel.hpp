@@ -36,6 +36,7 @@ struct Mask {
   HWY_INLINE Mask operator|(Mask other) const { return {hn::Or(raw, other.raw)}; }
   HWY_INLINE Mask operator!() const { return {hn::Not(raw)}; }
   [[nodiscard]] HWY_INLINE bool all() const { return hn::AllTrue(Tag<T>(), raw); }
+  [[nodiscard]] HWY_INLINE bool any() const { return !hn::AllFalse(Tag<T>(), raw); }
 };
 
 /// A register of floats or doubles. A plain number stands for that number in every lane.
@@ -80,11 +81,11 @@ template <class T> HWY_INLINE Mask<T> equal(Vec<T> a, AsVec<T> b) { return {hn::
 template <class T> HWY_INLINE Mask<T> is_nan(Vec<T> x) { return !equal(x, x); }
 template <class T> HWY_INLINE Vec<T> abs(Vec<T> x) { return hn::Abs(x.raw); }
 template <class T> HWY_INLINE Vec<T> sqrt(Vec<T> x) { return hn::Sqrt(x.raw); }
-template <class T> HWY_INLINE Vec<T> copysign(AsVec<T> size, Vec<T> sign) { return hn::CopySign(size.raw, sign.raw); }
+template <class T> HWY_INLINE Vec<T> copysign(AsVec<T> magnitude, Vec<T> sign) { return hn::CopySign(magnitude.raw, sign.raw); }
 /// 1, -1, or 0 for zero and NaN.
 template <class T> HWY_INLINE Vec<T> sign(Vec<T> x) { return select(x > 0, 1, select(x < 0, -1, 0)); }
-/// These four keep a NaN in x, a or b.
-#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2  // whose instructions do so for their second operand
+/// at_least and at_most propagate a NaN in x; maximum and minimum, one in either argument.
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2  // x86 returns the second operand if either is NaN
 template <class T> HWY_INLINE Vec<T> at_least(Vec<T> x, AsVec<T> bound) { return hn::Max(bound.raw, x.raw); }
 template <class T> HWY_INLINE Vec<T> at_most(Vec<T> x, AsVec<T> bound) { return hn::Min(bound.raw, x.raw); }
 #else
@@ -110,25 +111,25 @@ template <class T> HWY_INLINE Vec<T> load(const T* from) { return hn::LoadU(Tag<
 template <class T> HWY_INLINE void store(T* to, AsVec<T> x) { hn::StoreU(x.raw, Tag<T>(), to); }
 // clang-format on
 
-/// The place of one whole vector in a row.
+/// The position of one full vector in a row.
 template <class T>
-struct Whole {
+struct Full {
   int64_t offset = 0;
   static constexpr int64_t count = lanes<T>;
 
   HWY_INLINE Vec<T> load(const T* row) const { return HWY_NAMESPACE::load(row + offset); }
   HWY_INLINE void store(T* row, Vec<T> x) const { HWY_NAMESPACE::store(row + offset, x); }
-  [[nodiscard]] HWY_INLINE Vec<T> only(Vec<T> x, T /*elsewhere*/) const { return x; }
+  [[nodiscard]] HWY_INLINE Vec<T> masked(Vec<T> x, T /*padding*/) const { return x; }
 };
 
-/// The place of a row's last `count` elements, which may not fill a vector. The other lanes load as zero.
+/// The position of a row's last `count` elements, which may not fill a vector. The other lanes load as zero.
 template <class T>
 struct Partial {
   int64_t offset = 0, count = 0;
 
   [[nodiscard]] HWY_INLINE Mask<T> mask() const { return {hn::FirstN(Tag<T>(), count)}; }
-  /// `x` in the lanes that belong to the row.
-  [[nodiscard]] HWY_INLINE Vec<T> only(Vec<T> x, T elsewhere) const { return select(mask(), x, elsewhere); }
+  /// `x` in the lanes that belong to the row, and `padding` in the others.
+  [[nodiscard]] HWY_INLINE Vec<T> masked(Vec<T> x, T padding) const { return select(mask(), x, padding); }
 
   HWY_INLINE Vec<T> load(const T* row) const {
     if (HWY_LIKELY(can_mask(row))) return hn::MaskedLoad(mask().raw, Tag<T>(), row + offset);
@@ -148,7 +149,9 @@ struct Partial {
   /// narrower targets have no masks.
   HWY_INLINE bool can_mask(const T* row) const {
     if (HWY_TARGET != HWY_AVX2) return HWY_TARGET == HWY_AVX3 && !HWY_MEM_OPS_MIGHT_FAULT;
-    return count > 0 && reinterpret_cast<std::uintptr_t>(row + offset) % 4096 <= 4096 - sizeof(Vec<T>);
+    constexpr std::uintptr_t page_bytes = 4096;
+    return count > 0 &&
+           reinterpret_cast<std::uintptr_t>(row + offset) % page_bytes <= page_bytes - sizeof(Vec<T>);
   }
 
   /// Not memcpy: a call would make the compiler keep its caller's vectors in memory.
@@ -157,11 +160,11 @@ struct Partial {
   }
 };
 
-/// Calls `body(at)` for each vector's place in a row: `at.store(y, at.load(x) * 2)`.
+/// Calls `body(at)` for each vector's position in a row: `at.store(y, at.load(x) * 2)`.
 template <class T, class Body>
 HWY_INLINE void for_lanes(int64_t count, const Body& body) {
   int64_t offset = 0;
-  for (; offset + lanes<T> <= count; offset += lanes<T>) body(Whole<T>{offset});
+  for (; offset + lanes<T> <= count; offset += lanes<T>) body(Full<T>{offset});
   if (offset < count) body(Partial<T>{offset, count - offset});
 }
 

@@ -20,7 +20,7 @@ HWY_INLINE T row_sum(int64_t count, const Term& term) {
     Vec<T> sum;
     for_lanes<T>(std::min(stretch, count - first), [&](auto at) {
       at.offset += first;
-      sum += at.only(term(at), 0);
+      sum += at.masked(term(at), 0);
     });
     if (count <= stretch) return sum_of_lanes(sum);
     total += sum_of_lanes(sum);
@@ -32,7 +32,7 @@ HWY_INLINE T row_sum(int64_t count, const Term& term) {
 template <class T>
 HWY_INLINE T row_max(const T* x, int64_t count) {
   Vec<T> top = -infinity<T>;
-  for_lanes<T>(count, [&](auto at) { top = at_least(top, at.only(at.load(x), -infinity<T>)); });
+  for_lanes<T>(count, [&](auto at) { top = at_least(top, at.masked(at.load(x), -infinity<T>)); });
   return max_of_lanes(top);
 }
 
