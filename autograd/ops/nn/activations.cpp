@@ -43,8 +43,9 @@ Tensor softmax_along(const char* op, kernel::Softmax kind, const Tensor& x, int6
   return record(op, y, {x}, save(y), [kind, dim](const Context& c) {
     const Tensor &g = c.grad(), &output = c.saved(0);
     if (is_grad_enabled()) {
-      return kind == kernel::Softmax::plain ? output * (g - sum(g * output, dim, true))
-                                            : g - exp(output) * sum(g, dim, true);
+      if (kind == kernel::Softmax::plain) return output * (g - sum(g * output, dim, true));
+      const Tensor total = sum(g, dim, true);
+      return g - exp(masked_fill(output, isnan(output) & (total == 0), 0)) * total;  // as the kernel does
     }
     Tensor result = g.is_contiguous() ? c.reuse_grad() : empty_like(g);
     kernel::softmax_gradient(kind, result.array(), g.array().contiguous(), output.array(), dim);

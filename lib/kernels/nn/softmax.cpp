@@ -26,6 +26,12 @@ void softmax_rows(Softmax kind, T* y, const T* x, int64_t rows, int64_t count) {
   }
 }
 
+// dy - total exp(y). A line that the loss ignores has a total of 0, and gets 0 even where y is NaN.
+template <class T>
+HWY_INLINE Vec<T> log_softmax_gradient(Vec<T> dy, Vec<T> y, Vec<T> total) {
+  return select(abs(total) <= 0, dy, fma(-total, exp_of_negative(y), dy));
+}
+
 template <class T>
 void softmax_gradient_rows(Softmax kind, T* dx, const T* dy, const T* y, int64_t rows, int64_t count) {
   for (int64_t row = 0; row < rows; ++row, dx += count, dy += count, y += count) {
@@ -35,7 +41,7 @@ void softmax_gradient_rows(Softmax kind, T* dx, const T* dy, const T* y, int64_t
     } else {
       const T total = row_sum<T>(count, [=](auto at) { return at.load(dy); });
       for_lanes<T>(count,
-                   [=](auto at) { at.store(dx, fma(-total, exp_of_negative(at.load(y)), at.load(dy))); });
+                   [=](auto at) { at.store(dx, log_softmax_gradient<T>(at.load(dy), at.load(y), total)); });
     }
   }
 }
@@ -82,7 +88,7 @@ void softmax_gradient_columns(Softmax kind, T* dx, const T* dy, const T* y, int6
   });
   each([=](auto at, T* out, Vec<T> g, Vec<T> output) {
     at.store(out, kind == Softmax::plain ? output * (g - at.load(total))
-                                         : fma(-at.load(total), exp_of_negative(output), g));
+                                         : log_softmax_gradient(g, output, at.load(total)));
   });
 }
 
