@@ -1,3 +1,4 @@
+// All of the tensor library: tensors, ops and gradients.
 #pragma once
 
 #include <gradus/autograd/engine.hpp>

@@ -1,3 +1,4 @@
+// Asking the engine for gradients, and following its backward passes.
 #pragma once
 
 #include <gradus/autograd/record.hpp>
@@ -27,6 +28,9 @@ class GradientObserver {
 
   /// `leaf.grad` has received all that this pass will give it.
   virtual void on_gradient(const Node& leaf) = 0;
+
+  /// For the engine: tells this observer and all that are older.
+  void notify_all(const Node& leaf);
 
  private:
   GradientObserver* previous_;

@@ -1,3 +1,4 @@
+// Making tensors of constants, ranges and random numbers.
 #include <gradus/autograd/factories.hpp>
 
 #include <gradus/lib/kernels/loop.hpp>

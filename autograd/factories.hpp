@@ -1,3 +1,4 @@
+// Making tensors: constants, ranges, random numbers, literals and views of your memory.
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>
@@ -20,7 +21,7 @@ inline Tensor empty(const Shape& shape, DType dtype = DType::f32) {
 }
 Tensor zeros(const Shape& shape, DType dtype = DType::f32);
 Tensor ones(const Shape& shape, DType dtype = DType::f32);
-/// With no `dtype`: f32 for a real value, i64 for a whole one.
+/// With no `dtype`: f32 for a real value, i64 for an integer.
 Tensor full(const Shape& shape, Scalar value, std::optional<DType> dtype = {});
 /// Contiguous, with the shape and type of `x`.
 inline Tensor empty_like(const Tensor& x) { return empty(x.shape(), x.dtype()); }
@@ -28,12 +29,12 @@ Tensor zeros_like(const Tensor& x);
 Tensor ones_like(const Tensor& x);
 Tensor full_like(const Tensor& x, Scalar value);
 
-/// start, start + step, ... short of `stop`; i64 if all three are whole.
+/// start, start + step, ... short of `stop`; i64 if all three are integers.
 Tensor arange(Scalar stop, std::optional<DType> dtype = {});
 Tensor arange(Scalar start, Scalar stop, std::optional<DType> dtype = {});
 Tensor arange(Scalar start, Scalar stop, Scalar step, std::optional<DType> dtype = {});
 
-/// Uniform on [0, 1), standard normal, and whole numbers in [low, high).
+/// Uniform on [0, 1), standard normal, and integers in [low, high).
 Tensor rand(const Shape& shape, DType dtype = DType::f32);
 Tensor rand(const Shape& shape, Generator& generator, DType dtype = DType::f32);
 Tensor randn(const Shape& shape, DType dtype = DType::f32);
@@ -41,6 +42,9 @@ Tensor randn(const Shape& shape, Generator& generator, DType dtype = DType::f32)
 Tensor randint(int64_t high, const Shape& shape, DType dtype = DType::i64);
 Tensor randint(int64_t low, int64_t high, const Shape& shape, DType dtype = DType::i64);
 Tensor randint(int64_t low, int64_t high, const Shape& shape, Generator& generator, DType dtype = DType::i64);
+/// In randint(1, 10) the 10 would be the shape. Write randint(1, 10, {count}), or randint(high, {count}).
+template <Index Size>
+Tensor randint(int64_t high, Size shape_needs_braces, DType dtype = DType::i64) = delete;
 Tensor rand_like(const Tensor& x);
 Tensor randn_like(const Tensor& x);
 

@@ -1,3 +1,4 @@
+// Jacobians and Hessians, one backward pass for each row.
 #include <gradus/autograd/engine.hpp>
 #include <gradus/autograd/factories.hpp>
 #include <gradus/autograd/functional.hpp>

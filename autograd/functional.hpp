@@ -1,3 +1,4 @@
+// Jacobians and Hessians of functions.
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>

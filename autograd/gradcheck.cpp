@@ -1,3 +1,4 @@
+// Checking gradients of any order against central differences.
 #include <gradus/autograd/engine.hpp>
 #include <gradus/autograd/factories.hpp>
 #include <gradus/autograd/gradcheck.hpp>

@@ -1,3 +1,4 @@
+// Checking gradients against finite differences.
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>

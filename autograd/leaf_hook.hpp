@@ -1,3 +1,4 @@
+// A way for nn::check to see which parameters a forward pass uses.
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>

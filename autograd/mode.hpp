@@ -1,27 +1,34 @@
+// The modes of a thread: whether ops are recorded, and whether NaNs are looked for.
 #pragma once
 
 #include <utility>
 
 namespace gradus {
+namespace autograd {
+class Node;
+}
 namespace autograd::detail {
 
 struct Modes {
   bool grad = true, anomaly = false;
+  const Node* recorded_backward = nullptr;  ///< The op whose backward function runs under create_graph.
 };
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local Modes modes;
 
 /// Sets one of the calling thread's modes until the end of the scope.
-template <bool Modes::* Mode>
+template <class Value, Value Modes::* Mode>
 class ModeGuard {
  public:
-  [[nodiscard]] explicit ModeGuard(bool on = true) : previous_(std::exchange(modes.*Mode, on)) {}
+  [[nodiscard]] explicit ModeGuard(Value value = true) : previous_(std::exchange(modes.*Mode, value)) {}
   ModeGuard(const ModeGuard&) = delete;
   ModeGuard& operator=(const ModeGuard&) = delete;
   ~ModeGuard() { modes.*Mode = previous_; }
 
  private:
-  bool previous_;
+  Value previous_;
 };
+
+using RecordedBackward = ModeGuard<const Node*, &Modes::recorded_backward>;
 
 }  // namespace autograd::detail
 
@@ -30,7 +37,7 @@ class ModeGuard {
 inline bool is_grad_enabled() { return autograd::detail::modes.grad; }
 
 /// `GradMode guard(on);` switches recording on or off, on this thread, until the end of the scope.
-using GradMode = autograd::detail::ModeGuard<&autograd::detail::Modes::grad>;
+using GradMode = autograd::detail::ModeGuard<bool, &autograd::detail::Modes::grad>;
 
 struct NoGrad : GradMode {
   [[nodiscard]] NoGrad() : GradMode(false) {}
@@ -40,7 +47,7 @@ namespace autograd {
 
 /// While one lives, the first op on this thread that yields a NaN, forward or backward, throws an Error that
 /// names it.
-using DetectAnomaly = detail::ModeGuard<&detail::Modes::anomaly>;
+using DetectAnomaly = detail::ModeGuard<bool, &detail::Modes::anomaly>;
 
 }  // namespace autograd
 }  // namespace gradus

@@ -1,3 +1,4 @@
+// Trained tensors with their names, as models hand them to optimizers.
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>
@@ -21,6 +22,7 @@ struct Parameter : Tensor {
 
   std::string name;
   Role role;
+  int64_t position = -1;      ///< In its model's order, if it came from one.
   bool is_tied_head = false;  ///< An embedding that is also the matrix of the output layer.
 };
 
@@ -30,6 +32,9 @@ struct Parameters : std::vector<Parameter> {
   Parameters(std::initializer_list<Parameter> list) : vector(list) {}
   Parameters(const std::vector<Tensor>& tensors) : vector(tensors.begin(), tensors.end()) {}
 };
+
+/// Each tensor once, under its first name. A matrix that is tied to an embedding counts as that embedding.
+Parameters distinct(const Parameters& parameters);
 
 /// Tensors by name: a model's weights, or an optimizer's state.
 using StateDict = std::map<std::string, Tensor>;

@@ -1,3 +1,4 @@
+// Printing tensors in PyTorch's notation.
 #include <gradus/autograd/node.hpp>
 #include <gradus/autograd/print.hpp>
 
@@ -66,7 +67,7 @@ class Printer {
 
   void survey(double value) {
     if (value == 0 || !std::isfinite(value)) return;
-    whole_ = whole_ && value == std::round(value);
+    all_integers_ = all_integers_ && value == std::round(value);
     smallest_ = std::min(smallest_, std::abs(value));
     largest_ = std::max(largest_, std::abs(value));
   }
@@ -77,7 +78,7 @@ class Printer {
     const auto value = value_of<double>(element);
     if (!std::isfinite(value)) return std::isnan(value) ? "nan" : to_string(value);
     const bool scientific = largest_ > 1e8 || largest_ > 1000 * smallest_ || smallest_ < 1e-4;
-    const bool bare = whole_ && !scientific;
+    const bool bare = all_integers_ && !scientific;
     std::array<char, 32> digits{};
     char* end =
         std::to_chars(digits.data(), digits.data() + digits.size(), value,
@@ -86,7 +87,7 @@ class Printer {
     return std::string(digits.data(), end) + (bare ? "." : "");
   }
 
-  bool abridged_, whole_ = true;
+  bool abridged_, all_integers_ = true;
   double smallest_ = INFINITY, largest_ = 0;  // of the finite elements other than zero
   std::ptrdiff_t width_ = 0;
 };

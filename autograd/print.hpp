@@ -1,3 +1,4 @@
+// Printing tensors.
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>

@@ -1,38 +1,19 @@
+// What record() does for every op, whatever its backward function.
 #include <gradus/autograd/record.hpp>
 
-#include <gradus/autograd/leaf_hook.hpp>
 #include <gradus/autograd/ops/arithmetic.hpp>
 #include <gradus/autograd/ops/reductions.hpp>
-
-#include <algorithm>
-#include <memory>
 
 namespace gradus::autograd {
 
 constinit thread_local detail::Modes detail::modes;
 
-void Node::spend() noexcept {
-  for (Saved& entry : std::exchange(saved, {})) entry.~Saved();
-  if (drop != nullptr) std::exchange(drop, nullptr)(function);
-  spent = true;
-}
-
-// Ending a node ends its inputs, so a long chain would overflow the stack. The outermost call does all the
-// work, and the others only add to its list.
-[[gnu::flatten]] void destroy(Node* node) noexcept {
-  [[gnu::tls_model("initial-exec")]] static constinit thread_local Node* waiting = nullptr;
-  [[gnu::tls_model("initial-exec")]] static constinit thread_local bool working = false;
-  node->next_to_destroy = std::exchange(waiting, node);
-  if (std::exchange(working, true)) return;
-  while (waiting != nullptr) {
-    Node* next = std::exchange(waiting, waiting->next_to_destroy);
-    const std::size_t size = next->block_size;
-    if (!next->spent) next->spend();
-    std::destroy(next->inputs.begin(), next->inputs.end());
-    next->~Node();
-    pool::release(next, size);
-  }
-  working = false;
+Tensor detail::with_history(const Tensor& output, TensorList inputs, Node* node) {
+  bool is_fresh = output.impl().unique() && output.impl().node == nullptr;
+  for (std::size_t i = 0; i < inputs.size(); ++i) is_fresh = is_fresh && !inputs[i].is_same(output);
+  Tensor result = is_fresh ? output : output.detach();
+  result.impl().adopt(node);
+  return result;
 }
 
 bool detail::has_nan(const Tensor& x) {
@@ -53,37 +34,6 @@ void detail::report_leaves(const char* name, TensorList inputs) {
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].defined() && inputs[i].requires_grad() && inputs[i].is_leaf()) leaf_hook(name, inputs[i]);
   }
-}
-
-const Tensor& Context::unusual_saved(std::size_t i) const {
-  if (i >= node_.saved.size()) fail(node_.name, ": asked for saved tensor ", i, " of ", node_.saved.size());
-  const Saved& entry = node_.saved[i];
-  if (entry.has_changed()) {
-    fail(node_.name, ": a tensor of shape ", entry.tensor.shape(),
-         " that its gradient needs was changed in place after the forward pass; call backward() before "
-         "step()");
-  }
-  if (!entry.is_output || !is_grad_enabled()) return entry.tensor;
-  if (!output_.defined()) {
-    output_ = entry.tensor.detach();
-    node_.retain();
-    output_.impl().node = &node_;
-    output_.impl().requires_grad = true;
-  }
-  return output_;
-}
-
-void Context::fail_unneeded(std::size_t i) const {
-  fail(node_.name, ": input ", i, " needs no gradient, so its shape was not kept");
-}
-
-void detail::send_all(const Context& context, std::span<Tensor> gradients) {
-  const Node& node = context.node_;
-  if (gradients.size() != node.inputs.size()) {
-    fail(node.name, ": the backward function returned ", gradients.size(), " gradients for ",
-         node.inputs.size(), " inputs");
-  }
-  for (std::size_t i = 0; i < gradients.size(); ++i) context.send(i, std::move(gradients[i]));
 }
 
 void require_first_order(const char* name) {

@@ -1,8 +1,10 @@
+// Tensor's elements and gradient. Its views and in-place updates are among the ops.
 #include <gradus/autograd/tensor.hpp>
 
 #include <gradus/autograd/mode.hpp>
 #include <gradus/autograd/node.hpp>
-#include <gradus/lib/kernels/loop.hpp>
+
+#include <algorithm>
 
 namespace gradus {
 namespace {
@@ -18,7 +20,7 @@ Tensor buffer_like(const char* op, const Tensor& x, const void* data, int64_t co
 
 }  // namespace
 
-[[gnu::flatten]] void TensorImpl::destroy(TensorImpl* impl) noexcept {
+void TensorImpl::destroy(TensorImpl* impl) noexcept {
   const Ref<autograd::Node> node(impl->node);
   impl->~TensorImpl();
   pool::release(impl, sizeof(TensorImpl));
@@ -33,21 +35,36 @@ int64_t Tensor::size(int64_t dim) const {
   return shape()[wrap_dim("size", dim, shape())];
 }
 
+const Array& Tensor::array_to_read() const {
+  const autograd::Node* op = autograd::detail::modes.recorded_backward;
+  if (op == nullptr) return array();
+  const auto is_this_with_history = [this](const autograd::Saved& saved) {
+    return saved.tensor.defined() && (saved.is_output || saved.tensor.requires_grad()) &&
+           &saved.tensor.array().storage() == &array().storage();
+  };
+  if (requires_grad() || std::ranges::any_of(op->saved, is_this_with_history)) {
+    fail(op->name,
+         ": its backward function reads plain numbers out of a tensor, so it has a first derivative only; "
+         "write the gradient in gradus's ops for create_graph to pass through it");
+  }
+  return array();
+}
+
 double Tensor::item() const {
   if (numel() != 1) fail("item: expected one element, got shape ", shape());
-  return with_type(dtype(), [this]<class T>(T) { return static_cast<double>(*array().data<T>()); });
+  return with_type(dtype(), [this]<class T>(T) { return static_cast<double>(*array_to_read().data<T>()); });
 }
 
 const void* Tensor::contiguous_data(DType wanted) const {
   if (wanted != dtype()) fail("values: the tensor is ", dtype(), ", not ", wanted, "; convert it with .to()");
   if (!is_contiguous())
     fail("values: the tensor of shape ", shape(), " is strided; call .contiguous() first");
-  return array().data();
+  return array_to_read().data();
 }
 
 void Tensor::write_to(void* data, int64_t count, DType type) const {
   const NoGrad guard;
-  buffer_like("copy_to", *this, data, count, type).copy_(*this);
+  buffer_like("copy_to", *this, data, count, type).copy_(Tensor(array_to_read()));
 }
 
 void Tensor::read_from(const void* data, int64_t count, DType type) const {
@@ -65,13 +82,14 @@ Tensor Tensor::requires_grad_(bool required) const {
   if (!required && !is_leaf())
     fail("requires_grad_: an op made this tensor; use .detach() to cut its history");
   if (required && impl_->node == nullptr) {
-    impl_->node = new (pool::allocate(sizeof(autograd::Node))) autograd::Node(shape(), dtype());
+    impl_->node = autograd::Node::create_leaf(shape(), dtype());
+    impl_->is_parameter = true;
   }
   impl_->requires_grad = required;
   return *this;
 }
 
-const Tensor& Tensor::grad() const { return impl().node != nullptr ? impl_->node->grad : no_tensor; }
+const Tensor& Tensor::grad() const& { return impl().node != nullptr ? impl_->node->grad : no_tensor; }
 
 void Tensor::set_grad(Tensor gradient) const {
   if (gradient.defined()) {

@@ -1,7 +1,9 @@
+// Tensor: an array that can remember how it was computed.
 #pragma once
 
-#include <gradus/lib/core/array.hpp>
+#include <gradus/autograd/values.hpp>
 
+#include <atomic>
 #include <span>
 #include <vector>
 
@@ -10,8 +12,6 @@ namespace gradus {
 class Operand;
 namespace autograd {
 class Node;
-/// Ends a node and all that only it kept alive, without recursion.
-void destroy(Node* node) noexcept;
 }  // namespace autograd
 
 struct BackwardOptions {
@@ -23,10 +23,19 @@ struct TensorImpl : Counted {
   Array array;
   autograd::Node* node = nullptr;  ///< Owned. The op that made the tensor, or a leaf's own node.
   bool requires_grad = false;
+  bool is_parameter = false;  ///< A leaf that requires a gradient, or did before it was frozen.
+  /// It was assigned to a handle that held a parameter, as in `layer.weight = w`, so it is no buffer.
+  std::atomic<bool> replaced_parameter = false;
 
   explicit TensorImpl(Array values) : array(std::move(values)) {}
   TensorImpl(const Shape& shape, DType dtype) : array(shape, dtype) {}
   static void destroy(TensorImpl* impl) noexcept;
+
+  /// Takes over a reference to the node of the op that made the tensor.
+  void adopt(autograd::Node* history) {
+    node = history;
+    requires_grad = true;
+  }
 };
 
 /// An n-dimensional array that can remember how it was computed. It is a handle: copies name the same tensor,
@@ -40,14 +49,22 @@ class Tensor {
   explicit Tensor(Ref<TensorImpl> impl) : impl_(std::move(impl)) {}
   Tensor(const Tensor&) = default;
   Tensor(Tensor&&) noexcept = default;
-  Tensor& operator=(const Tensor&) & = default;
-  Tensor& operator=(Tensor&&) & noexcept = default;
+  Tensor& operator=(const Tensor& other) & { return *this = Tensor(other); }
+  Tensor& operator=(Tensor&& other) & noexcept {
+    if (impl_ && other.impl_ && (impl_->is_parameter || impl_->replaced_parameter))
+      other.impl_->replaced_parameter.store(true, std::memory_order_relaxed);
+    impl_ = std::move(other.impl_);
+    return *this;
+  }
   void operator=(const Operand&) && = delete;  // it would change no element: write x[i].copy_(y) or .fill_(1)
 
   [[nodiscard]] bool defined() const { return static_cast<bool>(impl_); }
   [[nodiscard]] bool is_same(const Tensor& other) const { return impl_.get() == other.impl_.get(); }
-  [[nodiscard]] const Shape& shape() const { return array().shape(); }
-  [[nodiscard]] const Strides& strides() const { return array().strides(); }
+  // A temporary gives copies, here and in grad() and values(), because references into it would dangle.
+  [[nodiscard]] const Shape& shape() const& { return array().shape(); }
+  [[nodiscard]] Shape shape() const&& { return array().shape(); }
+  [[nodiscard]] const Strides& strides() const& { return array().strides(); }
+  [[nodiscard]] Strides strides() const&& { return array().strides(); }
   [[nodiscard]] int64_t dim() const { return array().rank(); }
   [[nodiscard]] int64_t size(int64_t dim) const;
   [[nodiscard]] int64_t numel() const { return array().numel(); }
@@ -65,12 +82,18 @@ class Tensor {
   }
   /// The elements themselves. The tensor must be contiguous and of type T.
   template <Element T>
-  [[nodiscard]] std::span<const T> values() const {
+  [[nodiscard]] std::span<const T> values() const& {
     return {static_cast<const T*>(contiguous_data(dtype_of<T>)), static_cast<std::size_t>(numel())};
+  }
+  template <Element T>
+  [[nodiscard]] OwnedValues<T> values() const&& {
+    const bool has_other_owner =
+        !impl().unique() || !array().storage().unique() || array().storage().borrowed;
+    return {array(), values<T>(), has_other_owner};
   }
   template <Number T>
   [[nodiscard]] std::vector<T> to_vector() const {
-    const Array converted = array().copy(dtype_of<T>);
+    const Array converted = array_to_read().copy(dtype_of<T>);
     const auto* first = converted.data<Stored<T>>();
     return std::vector<T>(first, first + converted.numel());
   }
@@ -121,8 +144,8 @@ class Tensor {
   [[nodiscard]] Tensor contiguous() const;
   [[nodiscard]] Tensor to(DType dtype) const;
 
-  // In-place updates (ops/in_place.cpp). They are not differentiable, so a tensor that requires a gradient
-  // takes part in them only under NoGrad.
+  // In-place updates (ops/in_place.cpp). They are not differentiable: a parameter takes them under NoGrad,
+  // and no gradient passes through a result that they changed.
 
   const Tensor& copy_(const Tensor& source) const;
   const Tensor& fill_(Scalar value) const;
@@ -145,7 +168,8 @@ class Tensor {
   /// Whether no recorded op made this tensor. backward() leaves gradients on leaves only.
   [[nodiscard]] bool is_leaf() const;
   /// Contiguous; undefined until a backward() reaches this leaf.
-  [[nodiscard]] const Tensor& grad() const;
+  [[nodiscard]] const Tensor& grad() const&;
+  [[nodiscard]] Tensor grad() const&& { return grad(); }
   /// Replaces a leaf's gradient; an undefined tensor drops it.
   void set_grad(Tensor gradient) const;
   /// The same elements with no history.
@@ -157,6 +181,9 @@ class Tensor {
   // For code that writes kernels or containers of parameters.
 
   [[nodiscard]] const Array& array() const { return impl().array; }
+  /// The array, for code that takes plain numbers out of it. That is an Error in a backward function whose
+  /// result is to be differentiated again, since no derivative can follow those numbers.
+  [[nodiscard]] const Array& array_to_read() const;
   /// The array, for a kernel that is about to change it in place: graphs that saved it will notice.
   const Array& mutable_array() const {
     ++array().storage().version;

@@ -1,3 +1,4 @@
+// Tensors to and from the arrays of lib/io's readers and writers.
 #include <gradus/autograd/tensor_files.hpp>
 
 #include <gradus/lib/io/npy.hpp>

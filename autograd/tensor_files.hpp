@@ -1,3 +1,4 @@
+// Saving and loading tensors as safetensors and .npy files.
 #pragma once
 
 #include <gradus/autograd/parameters.hpp>

@@ -1,3 +1,4 @@
+// All of gradus, but for the components that bring dependencies of their own.
 #pragma once
 
 #include <gradus/autograd/autograd.hpp>

@@ -1,6 +1,5 @@
-#pragma once
-
 // The bridge between Tensor and xtensor. Link the CMake target gradus::xtensor to use it.
+#pragma once
 
 #include <gradus/gradus.hpp>
 #include <gradus/lib/core/xtensor_headers.hpp>
@@ -25,7 +24,7 @@ auto as_xt(const Tensor& x) {
     strides[dim] = shape[dim] > 1 ? x.strides()[dim] : 0;  // xtensor broadcasts by a stride of zero
     extent += (shape[dim] - 1) * strides[dim];
   }
-  auto elements = xt::adapt_smart_ptr(x.array().data<const T>(),
+  auto elements = xt::adapt_smart_ptr(x.array_to_read().data<const T>(),
                                       xt::dynamic_shape<std::size_t>(1, x.numel() > 0 ? extent : 0),
                                       std::make_shared<Array>(x.array()));
   const auto layout = x.is_contiguous() ? xt::layout_type::row_major : xt::layout_type::dynamic;

@@ -116,15 +116,6 @@ void StateReader::finish() {
 
 Tensor saved_number(double value) { return full({}, value, DType::f64); }
 
-Parameters distinct(const Parameters& parameters) {
-  Parameters result;
-  std::set<const TensorImpl*> seen;
-  for (const Parameter& parameter : parameters) {
-    if (seen.insert(&parameter.impl()).second) result.push_back(parameter);
-  }
-  return result;
-}
-
 std::vector<std::string> saved_names(const Parameters& parameters) {
   std::vector<std::string> names;
   std::set<std::string_view> taken{""};

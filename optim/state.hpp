@@ -84,8 +84,6 @@ class StateReader {
 /// A number as a StateDict holds it: f64, so that it comes back with the same bits.
 Tensor saved_number(double value);
 
-/// The parameters, with those that are tied listed once.
-Parameters distinct(const Parameters& parameters);
 /// What each is saved under: its name, with its place in the list where that is needed to tell it apart.
 std::vector<std::string> saved_names(const Parameters& parameters);
 

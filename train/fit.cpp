@@ -56,7 +56,7 @@ void check_model_holds_all(const nn::Module& model, const optim::Optimizer& opti
   Parameters both = model.parameters();
   const std::size_t in_model = both.size();
   both.insert(both.end(), optimizer.parameters().begin(), optimizer.parameters().end());
-  if (optim::distinct(both).size() > in_model) {
+  if (distinct(both).size() > in_model) {
     fail(
         "fit: the optimizer has a parameter that is not the model's, "
         "which checkpoints, the best weights and other ranks would miss; make it a member");

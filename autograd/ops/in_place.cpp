@@ -1,3 +1,4 @@
+// Tensor's in-place updates, which the graph doesn't record.
 #include <gradus/autograd/ops/promotion.hpp>
 #include <gradus/autograd/ops/support.hpp>
 
@@ -9,7 +10,8 @@ namespace {
 
 void check_writable(const char* op, const Tensor& x) {
   if (is_grad_enabled() && x.requires_grad()) {
-    fail(op, ": an in-place update is not differentiable; make it under NoGrad, or write x = x + y");
+    fail(op, ": an in-place update is not differentiable; write x = x + y",
+         x.is_leaf() ? ", or update a parameter under NoGrad" : "");
   }
   if (x.array().repeats_elements())
     fail(op, ": can't write to an expanded tensor of shape ", x.shape(), "; .clone() it");
@@ -28,7 +30,8 @@ Tensor safe_to_read(const char* op, const Tensor& x, const Tensor& source) {
   check_writable(op, x);
   if (is_grad_enabled() && source.requires_grad()) {
     fail(op,
-         ": an in-place update would lose its argument's gradient; make it under NoGrad, or write x = x + y");
+         ": an in-place update would lose its argument's gradient; write x = x + y, or pass y.detach() if no "
+         "gradient is wanted");
   }
   if (!broadcasts_to(source.shape(), x.shape()))
     fail(op, ": shape ", source.shape(), " doesn't broadcast to ", x.shape());

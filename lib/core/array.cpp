@@ -1,3 +1,4 @@
+// An Array's views and copies.
 #include <gradus/lib/core/array.hpp>
 
 #include <gradus/lib/kernels/loop.hpp>

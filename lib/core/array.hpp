@@ -1,3 +1,4 @@
+// Array, the strided view of memory that kernels work on, and the Storage behind it.
 #pragma once
 
 #include <gradus/lib/core/dtype.hpp>
@@ -45,8 +46,9 @@ class Array {
     shape_.resize(shape.size());
     strides_.resize(shape.size());
     for (int64_t dim = shape.size() - 1; dim >= 0; --dim) {
-      const int64_t size = shape_[dim] = shape[dim];  // a vector load would stall on sizes just written
-      strides_[dim] = numel_;
+      const int64_t size = shape.begin()[dim];
+      shape_.begin()[dim] = size;  // one at a time: a vector load would stall on sizes just written
+      strides_.begin()[dim] = numel_;
       if (size <= 0 || __builtin_mul_overflow(numel_, size, &numel_) || numel_ > Shape::max_elements)
           [[unlikely]] {
         numel_ = shape.numel();  // which is 0, or an Error

@@ -1,4 +1,7 @@
+// The element types, dispatch on them, and plain numbers of any of them.
 #pragma once
+
+#include <gradus/lib/core/error.hpp>
 
 #include <concepts>
 #include <cstddef>
@@ -25,10 +28,25 @@ inline constexpr DType dtype_of = std::same_as<T, bool>    ? DType::boolean
                                   : std::same_as<T, float> ? DType::f32
                                                            : DType::f64;
 
-constexpr bool is_real(DType dtype) { return dtype == DType::f32 || dtype == DType::f64; }
+/// Calls `f` with a zero of the element type: `with_type(dtype, [&]<class T>(T) { ... })`. These switches
+/// have no default, so that the compiler lists what a new DType must extend.
+template <class F>
+constexpr decltype(auto) with_type(DType dtype, F&& f) {
+  switch (dtype) {
+    case DType::f32: return f(float{});
+    case DType::f64: return f(double{});
+    case DType::i64: return f(std::int64_t{});
+    case DType::boolean: return f(bool{});
+  }
+  __builtin_unreachable();
+}
+
+constexpr bool is_real(DType dtype) {
+  return with_type(dtype, []<class T>(T) { return std::floating_point<T>; });
+}
 
 constexpr std::int64_t size_of(DType dtype) {
-  return dtype == DType::f32 ? 4 : dtype == DType::boolean ? 1 : 8;
+  return with_type(dtype, []<class T>(T) { return std::int64_t{sizeof(T)}; });
 }
 
 constexpr std::string_view to_string(DType dtype) {
@@ -36,30 +54,30 @@ constexpr std::string_view to_string(DType dtype) {
     case DType::f32: return "f32";
     case DType::f64: return "f64";
     case DType::i64: return "i64";
-    default: return "boolean";
+    case DType::boolean: return "boolean";
   }
+  __builtin_unreachable();
 }
 
-/// Calls `f` with a zero of the element type: `with_real_type(dtype, [&]<class T>(T) { ... })`.
+/// with_type for code that only reals reach.
 template <class F>
 decltype(auto) with_real_type(DType dtype, F&& f) {
-  return dtype == DType::f32 ? f(float{}) : f(double{});
+  switch (dtype) {
+    case DType::f32: return f(float{});
+    case DType::f64: return f(double{});
+    case DType::i64:
+    case DType::boolean: break;
+  }
+  fail("expected f32 or f64, got ", to_string(dtype));
 }
 
-/// The same for all four types.
-template <class F>
-decltype(auto) with_type(DType dtype, F&& f) {
-  if (is_real(dtype)) return with_real_type(dtype, f);
-  return dtype == DType::i64 ? f(std::int64_t{}) : f(bool{});
-}
-
-/// A plain number that remembers whether it was real, whole or a truth value.
+/// A plain number that remembers whether it was a real, an integer or a boolean.
 class Scalar {
  public:
   template <Number T>
   constexpr Scalar(T value) : real_(static_cast<double>(value)) {
     if constexpr (std::integral<T>) {
-      whole_ = static_cast<std::int64_t>(value);
+      integer_ = static_cast<std::int64_t>(value);
       dtype_ = dtype_of<T>;
     }
   }
@@ -69,7 +87,7 @@ class Scalar {
 
   template <Element T>
   [[nodiscard]] constexpr T as() const {
-    return is_real(dtype_) ? convert<T>(real_) : static_cast<T>(whole_);
+    return is_real(dtype_) ? convert<T>(real_) : static_cast<T>(integer_);
   }
 
   /// A static_cast that is defined for every value: a real that no i64 can hold gives the lowest one.
@@ -83,7 +101,7 @@ class Scalar {
 
  private:
   double real_;
-  std::int64_t whole_ = 0;
+  std::int64_t integer_ = 0;
   DType dtype_ = DType::f32;
 };
 

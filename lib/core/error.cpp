@@ -1,3 +1,4 @@
+// Numbers as text, for messages.
 #include <gradus/lib/core/error.hpp>
 
 #include <array>

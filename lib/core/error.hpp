@@ -1,3 +1,4 @@
+// The one exception type, and building its messages.
 #pragma once
 
 #include <concepts>

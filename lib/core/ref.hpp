@@ -1,3 +1,4 @@
+// Intrusive reference counting, for storages, tensors and graph nodes.
 #pragma once
 
 #include <atomic>

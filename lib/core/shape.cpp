@@ -1,9 +1,12 @@
+// Editing, printing and broadcasting shapes.
 #include <gradus/lib/core/shape.hpp>
 
 #include <algorithm>
 #include <ostream>
 
 namespace gradus {
+
+void Shape::fail_index(int64_t i) const { fail("index ", i, " is out of range for shape ", *this); }
 
 Shape Shape::inserted(int64_t at, int64_t value) const {
   Shape result = sub(0, at);

@@ -1,3 +1,4 @@
+// Shapes, strides and the rules of broadcasting.
 #pragma once
 
 #include <gradus/lib/core/error.hpp>
@@ -16,7 +17,7 @@ using std::int64_t;
 template <class T>
 concept Index = std::integral<T> && !std::same_as<T, bool>;
 
-/// Up to eight whole numbers, held inline: sizes, strides or a list of dimensions.
+/// Up to eight integers, held inline: sizes, strides or a list of dimensions.
 class Shape {
  public:
   static constexpr int max_rank = 8;
@@ -35,10 +36,11 @@ class Shape {
 
   [[nodiscard]] constexpr int64_t size() const { return size_; }
   [[nodiscard]] constexpr bool empty() const { return size_ == 0; }
-  constexpr int64_t& operator[](int64_t i) { return values_[i]; }
-  constexpr int64_t operator[](int64_t i) const { return values_[i]; }
-  int64_t& back() { return values_[size_ - 1]; }
-  [[nodiscard]] int64_t back() const { return values_[size_ - 1]; }
+  /// A negative index counts from the end, as in Python, and one out of range is an Error.
+  constexpr int64_t& operator[](int64_t i) { return values_[checked(i)]; }
+  constexpr int64_t operator[](int64_t i) const { return values_[checked(i)]; }
+  int64_t& back() { return (*this)[-1]; }
+  [[nodiscard]] int64_t back() const { return (*this)[-1]; }
   int64_t* begin() { return values_.data(); }
   int64_t* end() { return begin() + size_; }
   [[nodiscard]] const int64_t* begin() const { return values_.data(); }
@@ -63,12 +65,19 @@ class Shape {
   friend bool operator==(const Shape& a, const Shape& b) {
     if (a.size_ != b.size_) return false;
     for (int64_t i = 0; i < a.size_; ++i) {
-      if (a[i] != b[i]) return false;
+      if (a.values_[i] != b.values_[i]) return false;
     }
     return true;
   }
 
  private:
+  [[nodiscard]] constexpr int64_t checked(int64_t i) const {
+    const int64_t position = i < 0 ? i + size_ : i;
+    if (static_cast<std::uint64_t>(position) >= static_cast<std::uint64_t>(size_)) fail_index(i);
+    return position;
+  }
+  [[noreturn, gnu::cold]] void fail_index(int64_t i) const;
+
   std::array<int64_t, max_rank> values_{};
   int64_t size_ = 0;
 };

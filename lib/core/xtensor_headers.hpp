@@ -1,6 +1,5 @@
-#pragma once
-
 // The xtensor headers that gradus uses. They moved into folders in version 0.26.
+#pragma once
 
 #if __has_include(<xtensor/containers/xarray.hpp>)
 #include <xtensor/containers/xadapt.hpp>

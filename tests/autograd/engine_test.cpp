@@ -79,7 +79,7 @@ TEST(Engine, NamesTheOpWhoseSavedTensorChanged) {
 TEST(Engine, AllowsInPlaceUpdatesOfVariablesOnlyUnderNoGrad) {
   const Tensor x = variable({1});
   EXPECT_FAILS(x.add_(1), "NoGrad");
-  EXPECT_FAILS(zeros({1}, DType::f64).add_(x), "NoGrad");
+  EXPECT_FAILS(zeros({1}, DType::f64).add_(x), "x = x + y");
   const NoGrad guard;
   EXPECT_THAT(x -= 0.25, has_values({0.75}));
 }

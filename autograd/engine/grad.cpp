@@ -1,0 +1,73 @@
+// autograd::grad, which runs only the ops between an output and the inputs asked for.
+#include <gradus/autograd/engine.hpp>
+#include <gradus/autograd/engine/pass.hpp>
+
+namespace gradus::autograd {
+namespace {
+
+bool has_wanted_input(const Node& node, NodeMap<bool>& wanted) {
+  return std::ranges::any_of(node.inputs, [&](const Ref<Node>& input) { return input && wanted[*input]; });
+}
+
+// The targets, and the nodes on the way from the root to one of them.
+NodeMap<bool> paths_to(NodeMap<Tensor>& targets, Node& root) {
+  NodeMap<bool> wanted;
+  std::uint32_t min_depth = UINT32_MAX;
+  for (const auto& target : targets) {
+    wanted[*target.node] = true;
+    min_depth = std::min(min_depth, target.node->depth);
+  }
+  pool::Vector<Node*> inputs_first;
+  for (const auto& entry : count_uses(root, min_depth)) inputs_first.push_back(entry.node);
+  std::ranges::sort(inputs_first, {}, &Node::depth);
+  for (Node* node : inputs_first) {
+    if (node->depth > min_depth && has_wanted_input(*node, wanted)) wanted[*node] = true;
+  }
+  return wanted;
+}
+
+}  // namespace
+
+std::vector<Tensor> grad(const Tensor& output, TensorList inputs, const GradOptions& options) {
+  Tensor initial = initial_gradient("grad", output, options.grad_output);
+  if (inputs.size() == 0) fail("grad: expected at least one input");
+  NodeMap<Tensor> targets;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i].requires_grad())
+      fail("grad: input ", i, " does not require a gradient; call requires_grad_() on it");
+    targets.position_of(*inputs[i].node());
+  }
+  NodeMap<bool> wanted = paths_to(targets, *output.node());
+
+  // The targets came first in `wanted`, and keep their gradients when they run.
+  Pass pass(*output.node(), std::move(initial),
+            {options.retain_graph || options.create_graph, options.create_graph, &wanted});
+  while (const auto ready = pass.next()) {
+    const bool is_target = wanted.position_of(*ready->node) < targets.size();
+    if (has_wanted_input(*ready->node, wanted))
+      pass.run(*ready->node, is_target ? ready->value : std::move(ready->value));
+  }
+
+  std::vector<Tensor> gradients(inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    Tensor& found = pass.gradients()[*inputs[i].node()];
+    if (!found.defined() && !options.allow_unused) {
+      fail("grad: the output does not depend on input ", i,
+           "; pass .allow_unused = true if that is expected");
+    }
+    if (found.defined() && !options.create_graph) make_private_and_contiguous(found);
+    gradients[i] = found;
+  }
+  return gradients;
+}
+
+std::vector<const Node*> leaves(const Tensor& output) {
+  std::vector<const Node*> found;
+  if (!output.requires_grad()) return found;
+  for (const auto& entry : count_uses(*output.node())) {
+    if (entry.node->is_leaf()) found.push_back(entry.node);
+  }
+  return found;
+}
+
+}  // namespace gradus::autograd
