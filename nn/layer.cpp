@@ -1,3 +1,4 @@
+// The errors of a layer's call: a layer of the wrong class, and the path to the layer that failed.
 #include <gradus/nn/layer.hpp>
 
 #include <gradus/nn/walk.hpp>
@@ -37,6 +38,19 @@ std::string without_op(const std::string& text, const std::string& layer) {
 }
 
 }  // namespace
+
+void check_class(const Module& layer, const std::type_info& expected, bool derives_from_expected) {
+  check_not_moved(layer);
+  if (!derives_from_expected) {
+    const std::string name = class_name(typeid(layer));
+    fail(name, " derives from nn::Layer<", class_name(expected), ">; its base must be nn::Layer<", name, ">");
+  }
+  const std::type_info* origin = state_of(layer).origin;
+  if (origin != nullptr && *origin != expected && typeid(layer) == expected) {
+    fail("a ", class_name(*origin), " was moved into a plain ", layer.name(),
+         ", which sliced off what it adds; hold it as its own type, or through a pointer");
+  }
+}
 
 void rethrow_from(const Module& layer, const Error& error) {
   if (const auto* inner = dynamic_cast<const LayerError*>(&error)) {

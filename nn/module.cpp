@@ -1,3 +1,4 @@
+// What every module can do by walking through its members.
 #include <gradus/nn/module.hpp>
 
 #include <cxxabi.h>
@@ -44,9 +45,9 @@ Tensor parameter(const Tensor& values) {
 
 Tensor buffer(const Tensor& values) { return values.detach().contiguous(); }
 
-std::string Module::name() const {
+std::string detail::class_name(const std::type_info& type) {
   const std::unique_ptr<char, decltype(&std::free)> demangled(
-      abi::__cxa_demangle(typeid(*this).name(), nullptr, nullptr, nullptr), std::free);
+      abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), std::free);
   // The last name outside all brackets: "Block" in "(anonymous namespace)::Block<gradus::nn::ReLU>".
   std::string text;
   int depth = 0;
@@ -57,6 +58,30 @@ std::string Module::name() const {
   }
   return text.substr(text.rfind(':') + 1);
 }
+
+void detail::check_not_moved(const Module& module, std::string_view path) {
+  const std::type_info* origin = state_of(module).origin;
+  if (origin == nullptr || *origin != typeid(void)) return;
+  fail(module.name(), path.empty() ? "" : join(" \"", path, '"'),
+       " was moved from; use it where it is now, as in net[0] or net.at<Type>(0)");
+}
+
+void detail::fail_hidden_forward(const Module& module) {
+  const std::string name = class_name(typeid(module));
+  fail(name, "::forward would never run, because the layer that ", name, " derives from calls its own; ",
+       "override a virtual forward() with the same signature, or derive from nn::Layer<", name,
+       "> and hold that layer as a member");
+}
+
+Module& Module::operator=(Module&& other) noexcept {
+  detail::ModuleState taken = other.state_;
+  if (taken.origin == nullptr) taken.origin = &typeid(other);
+  other.state_.origin = &typeid(void);
+  state_ = taken;
+  return *this;
+}
+
+std::string Module::name() const { return detail::class_name(typeid(*this)); }
 
 Tensor Module::call(const Tensor& /*x*/) {
   fail(name(), " has no forward() from one tensor to another, or does not derive from nn::Layer<", name(),
@@ -86,11 +111,6 @@ int64_t Module::num_parameters() const {
   int64_t count = 0;
   for (const Parameter& p : parameters()) count += p.numel();
   return count;
-}
-
-void Module::train(bool on) {
-  training_ = on;
-  detail::for_each_module(*this, [on](std::string_view, Module& module) { module.training_ = on; });
 }
 
 void Module::requires_grad_(bool required) const {

@@ -1,15 +1,59 @@
+// Module, a tree of named layers and tensors, and the Visitor through which it lists them.
 #pragma once
 
 #include <gradus/autograd/parameters.hpp>
+#include <gradus/nn/inspection.hpp>
 
 #include <iosfwd>
 #include <string>
 #include <string_view>
+#include <typeinfo>
 #include <vector>
 
 namespace gradus::nn {
 
 class Module;
+
+namespace detail {
+
+enum class ChosenMode : std::uint8_t { none, train, eval };
+
+/// What the library keeps about each module.
+struct ModuleState {
+  bool training = true;
+  ChosenMode chosen = ChosenMode::none;  ///< By a train() or eval() on this very module.
+  bool omits_parameters = false;         ///< An Inspection saw it use one that members() doesn't list.
+  /// After a move, the class that the contents were made as; `void` in the module that they left.
+  const std::type_info* origin = nullptr;
+};
+inline ModuleState& state_of(const Module& module);
+
+/// Without namespaces and template arguments.
+std::string class_name(const std::type_info& type);
+/// An Error if the module was moved from. `path` says where it is in a model.
+void check_not_moved(const Module& module, std::string_view path = {});
+[[noreturn]] void fail_hidden_forward(const Module& module);
+
+/// An Error for a class that derives from a layer and has a forward() that the layer's call would not reach.
+template <class M>
+void check_forward_runs([[maybe_unused]] const M& module) {
+  if constexpr (requires {
+                  requires !std::same_as<typename M::LayerType, M> &&
+                               std::derived_from<M, typename M::LayerType>;
+                  requires std::is_member_function_pointer_v<decltype(&M::forward)>;
+                }) {
+    using Forward = decltype(&M::forward);
+    using Base = typename M::LayerType;
+    // The two are equal if the function is inherited, or overrides a virtual one.
+    if constexpr (requires { static_cast<Forward>(&Base::forward); }) {
+      const Forward own = &M::forward, called = static_cast<Forward>(&Base::forward);
+      if (own == called) return;
+    }
+    fail_hidden_forward(module);
+  }
+}
+
+}  // namespace detail
 
 /// A tensor that is trained: `Tensor gain = nn::parameter(ones({64}));`. It stays a parameter when frozen.
 Tensor parameter(const Tensor& values);
@@ -21,7 +65,11 @@ class Visitor {
  public:
   virtual ~Visitor() = default;
 
-  void operator()(std::string_view name, Module& module) { on_module(name, module); }
+  template <std::derived_from<Module> M>
+  void operator()(std::string_view name, M& module) {
+    detail::check_forward_runs(module);
+    on_module(name, module);
+  }
   void operator()(std::string_view name, const Tensor& tensor, Role role = Role::other) {
     if (tensor.defined()) on_tensor(name, tensor, role);
   }
@@ -29,7 +77,7 @@ class Visitor {
   template <class Holder>
     requires requires(Holder& holder, Module* module) { module = &*holder; }
   void operator()(std::string_view name, Holder& holder) {
-    if (holder) on_module(name, *holder);
+    if (holder) (*this)(name, *holder);
   }
   /// A vector of any of these, named "name.0", "name.1", ... as in PyTorch's ModuleList and ParameterList.
   template <class Member, std::same_as<Role>... OptionalRole>
@@ -81,7 +129,11 @@ class Module {
   /// Dropout and BatchNorm ask which mode they are in. Neither mode switches gradients off: NoGrad does.
   void train(bool on = true);
   void eval() { train(false); }
-  [[nodiscard]] bool is_training() const { return training_; }
+  [[nodiscard]] bool is_training() const {
+    if (detail::inspection != nullptr) [[unlikely]]
+      detail::inspection->on_mode_read(*this);
+    return state_.training;
+  }
 
   /// Freezes or thaws every parameter. Freezing drops the gradients, so that no optimizer applies them.
   void requires_grad_(bool required = true) const;
@@ -91,14 +143,22 @@ class Module {
 
  protected:
   // Not public, so that `net[0] = nn::Linear(3, 4)` is refused and not sliced; use net.at<nn::Linear>(0).
-  Module(Module&&) = default;
-  Module& operator=(Module&&) = default;
+  Module(Module&& other) noexcept { *this = std::move(other); }
+  Module& operator=(Module&& other) noexcept;
 
   virtual Tensor call(const Tensor& x);
 
  private:
-  bool training_ = true;
+  friend class detail::Inspection;
+  friend detail::ModuleState& detail::state_of(const Module& module);
+
+  /// The bytes in which its C++ members lie, as far as they are known.
+  [[nodiscard]] virtual std::size_t object_size() const { return sizeof(Module); }
+
+  mutable detail::ModuleState state_;
 };
+
+inline detail::ModuleState& detail::state_of(const Module& module) { return module.state_; }
 
 /// to = tau * from + (1 - tau) * to, for the parameters and buffers of two models of the same structure.
 /// Counters are copied. If the models differ, nothing is changed.

@@ -1,3 +1,4 @@
+// ModuleList, which owns any number of modules.
 #pragma once
 
 #include <gradus/nn/module.hpp>
@@ -31,10 +32,13 @@ class ModuleList : public Module {
   /// Returns the module in its place, where it stays for as long as the list lives.
   template <std::derived_from<M> Added>
   Added& push_back(Added module) {
+    detail::check_not_moved(*this);
+    detail::check_not_moved(module);
+    detail::check_forward_runs(module);
     return static_cast<Added&>(*modules_.emplace_back(std::make_unique<Added>(std::move(module))));
   }
 
-  [[nodiscard]] int64_t size() const { return std::ssize(modules_); }
+  [[nodiscard]] int64_t size() const { return std::ssize(modules()); }
   /// A negative index counts from the end.
   M& operator[](int64_t index) const {
     if (index < -size() || index >= size())
@@ -49,7 +53,7 @@ class ModuleList : public Module {
       fail("module ", index, " is a ", (*this)[index].name(), ", not the type asked for");
     return *module;
   }
-  [[nodiscard]] Iterator begin() const { return {modules_.begin()}; }
+  [[nodiscard]] Iterator begin() const { return {modules().begin()}; }
   [[nodiscard]] Iterator end() const { return {modules_.end()}; }
 
   void members(Visitor& visit) override {
@@ -57,6 +61,11 @@ class ModuleList : public Module {
   }
 
  private:
+  [[nodiscard]] const Pointers& modules() const {
+    detail::check_not_moved(*this);
+    return modules_;
+  }
+
   Pointers modules_;
 };
 

@@ -16,6 +16,7 @@
 #include <gradus/nn/layers/recurrent.hpp>
 #include <gradus/nn/layers/shaping.hpp>
 #include <gradus/nn/layers/transformer.hpp>
+#include <gradus/nn/modes.hpp>
 #include <gradus/nn/module.hpp>
 #include <gradus/nn/module_list.hpp>
 #include <gradus/nn/sequential.hpp>

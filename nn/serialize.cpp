@@ -4,6 +4,7 @@
 #include <gradus/lib/file.hpp>
 #include <gradus/lib/io/stored_type.hpp>
 #include <gradus/lib/io/text.hpp>
+#include <gradus/nn/walk.hpp>
 
 #include <algorithm>
 #include <unordered_map>
@@ -113,6 +114,14 @@ LoadResult load(Module& module, const std::string& path, LoadOptions options) {
 }
 
 void save(const Module& module, const std::string& path) {
+  const auto check_complete = [&](std::string_view, const Module& part) {
+    if (!detail::state_of(part).omits_parameters) return;
+    fail("save: ", path, " would lack a parameter that ", part.name(),
+         " uses and members() doesn't list; nn::check says which");
+  };
+  check_complete("", module);
+  detail::for_each_module(module, check_complete);
+
   // As the safetensors package has it: the first name is kept, and the metadata says where the others went.
   StateDict tensors;
   Metadata metadata{{"format", "pt"}};

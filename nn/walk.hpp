@@ -1,3 +1,4 @@
+// The depth-first walk through a module's members.
 #pragma once
 
 #include <gradus/nn/module.hpp>
@@ -11,10 +12,18 @@ class Walk final : public Visitor {
  public:
   Walk(OnModule modules, OnTensor tensors) : modules_(modules), tensors_(tensors) {}
 
+  void start(const Module& root) {
+    check_not_moved(root);
+    // Listing changes nothing; members() is not const only so that users need to write it just once.
+    const_cast<Module&>(root).members(*this);
+  }
+
  private:
   void on_module(std::string_view name, Module& module) override {
     const std::size_t length = path_.size();
-    modules_(path_ += name, module);
+    path_ += name;
+    check_not_moved(module, path_);
+    modules_(path_, module);
     path_ += '.';
     module.members(*this);
     path_.resize(length);
@@ -30,20 +39,18 @@ class Walk final : public Visitor {
   std::basic_string<char, std::char_traits<char>, pool::Allocator<char>> path_;
 };
 
-// Listing changes nothing; members() is not const only so that users need to write it just once.
-
 /// Calls `f(path, module)` for each module below `root`.
 template <class F>
 void for_each_module(const Module& root, F f) {
   Walk walk(f, [](std::string_view, const Tensor&, Role) {});
-  const_cast<Module&>(root).members(walk);
+  walk.start(root);
 }
 
 /// Calls `f(path, tensor, role)` for each name of each parameter and buffer.
 template <class F>
 void for_each_tensor(const Module& root, F f) {
   Walk walk([](std::string_view, Module&) {}, f);
-  const_cast<Module&>(root).members(walk);
+  walk.start(root);
 }
 
 }  // namespace gradus::nn::detail

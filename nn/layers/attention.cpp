@@ -110,7 +110,7 @@ AttentionResult MultiheadAttention::forward(const Tensor& query, const Tensor& k
   const bool batched = query.dim() == 3;
   const auto [q, k, v] = project(query, key, value);
   const AttentionOptions how{.attn_mask = merge_masks(options, q, k.size(2), batched),
-                             .dropout_p = is_training() ? options_.dropout : 0,
+                             .dropout_p = options_.dropout > 0 && is_training() ? options_.dropout : 0,
                              .is_causal = options.is_causal};
   Tensor weights = options.need_weights ? ops::attention_weights(q, k, how) : Tensor();
   const Tensor heads = options.need_weights ? matmul(weights, v) : scaled_dot_product_attention(q, k, v, how);

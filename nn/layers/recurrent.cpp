@@ -28,8 +28,8 @@ RecurrentStack::RecurrentStack(Cell cell, int64_t input_size, int64_t hidden_siz
 }
 
 RecurrentResult RecurrentStack::run(const Tensor& x, const Tensor& h0, const Tensor& c0,
-                                    bool training) const {
-  if (weights_.empty()) fail("the layer was moved from");
+                                    const Module& layer) const {
+  check_not_moved(layer);
   if ((x.dim() != 2 && x.dim() != 3) || x.size(-1) != input_size_) {
     fail("expected ", options_.batch_first ? "[N, T, " : "[T, N, ", input_size_, "] or [T, ", input_size_,
          "], got shape ", x.shape());
@@ -58,7 +58,8 @@ RecurrentResult RecurrentStack::run(const Tensor& x, const Tensor& h0, const Ten
     if (std::ssize(outputs) < directions()) continue;
 
     sequence = options_.bidirectional ? cat(outputs, 2) : output;
-    if (i + 1 < count) sequence = dropout(sequence, options_.dropout, training);
+    if (i + 1 < count && options_.dropout > 0)
+      sequence = dropout(sequence, options_.dropout, layer.is_training());
     outputs.clear();
   }
 

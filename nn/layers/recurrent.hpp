@@ -24,7 +24,9 @@ class RecurrentStack {
  public:
   RecurrentStack(Cell cell, int64_t input_size, int64_t hidden_size, const RecurrentOptions& options);
 
-  [[nodiscard]] RecurrentResult run(const Tensor& x, const Tensor& h0, const Tensor& c0, bool training) const;
+  /// `layer` is asked for its mode, if there is dropout.
+  [[nodiscard]] RecurrentResult run(const Tensor& x, const Tensor& h0, const Tensor& c0,
+                                    const Module& layer) const;
   void members(Visitor& visit) const;
   [[nodiscard]] std::string settings() const;
 
@@ -59,7 +61,7 @@ class LSTM : public Layer<LSTM> {
     return Layer::operator()(x, state);
   }
   LSTMResult forward(const Tensor& x, const LSTMState& state = {}) const {
-    const auto [output, h, c] = stack_.run(x, state.h, state.c, is_training());
+    const auto [output, h, c] = stack_.run(x, state.h, state.c, *this);
     return {output, {h, c}};
   }
   void members(Visitor& visit) override { stack_.members(visit); }
@@ -80,7 +82,7 @@ class GRU : public Layer<GRU> {
       : stack_(detail::Cell::gru, input_size, hidden_size, options) {}
 
   GRUResult forward(const Tensor& x, const Tensor& h0 = {}) const {
-    const RecurrentResult result = stack_.run(x, h0, {}, is_training());
+    const RecurrentResult result = stack_.run(x, h0, {}, *this);
     return {result.output, result.h};
   }
   void members(Visitor& visit) override { stack_.members(visit); }

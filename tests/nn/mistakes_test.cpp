@@ -218,8 +218,8 @@ TEST(Misuse, AMovedFromLayerIsAnError) {
   nn::Linear linear(2, 2);
   nn::GRU gru(2, 2);
   const auto taken = std::pair(std::move(linear), std::move(gru));
-  EXPECT_FAILS(linear(ones({2})), "undefined");  // NOLINT(bugprone-use-after-move)
-  EXPECT_FAILS(gru(ones({1, 2})), "moved");      // NOLINT(bugprone-use-after-move)
+  EXPECT_FAILS(linear(ones({2})), "moved");  // NOLINT(bugprone-use-after-move)
+  EXPECT_FAILS(gru(ones({1, 2})), "moved");  // NOLINT(bugprone-use-after-move)
 }
 
 }  // namespace
