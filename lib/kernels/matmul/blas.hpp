@@ -4,8 +4,8 @@
 
 namespace gradus::kernel {
 
-/// Keeps OpenBLAS on the calling thread for a scope, because its own threading changes the bits. Afterwards
-/// the program's OpenBLAS and OpenMP thread counts are what they were.
+/// Keeps OpenBLAS on the calling thread for a scope, because its own threading changes the bits. Put it
+/// around the BLAS or LAPACK calls alone: it doesn't nest, and ops inside it would see one OpenMP thread.
 class SerialBlas {
  public:
   SerialBlas();
@@ -14,7 +14,7 @@ class SerialBlas {
   ~SerialBlas();
 
  private:
-  int openmp_threads_;
+  int openmp_threads_ = 1;
 };
 
 /// Whether OpenBLAS is the faster way to this product, and can address its operands.
