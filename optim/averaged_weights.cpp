@@ -1,3 +1,4 @@
+// An exponential moving average of a model's weights.
 #include <gradus/optim/averaged_weights.hpp>
 
 #include <gradus/autograd/mode.hpp>

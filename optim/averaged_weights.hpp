@@ -1,3 +1,4 @@
+// An exponential moving average of a model's weights.
 #pragma once
 
 #include <gradus/autograd/parameters.hpp>

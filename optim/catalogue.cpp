@@ -1,3 +1,4 @@
+// Optimizers by name, with their options as text.
 #include <gradus/optim/catalogue.hpp>
 
 #include <gradus/autograd/factories.hpp>

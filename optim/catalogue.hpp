@@ -1,3 +1,4 @@
+// Optimizers by name, with their options as text.
 #pragma once
 
 #include <gradus/optim/optimizer.hpp>

@@ -1,3 +1,4 @@
+// Gradient clipping, by norm and by value.
 #include <gradus/optim/clip.hpp>
 
 #include <gradus/autograd/mode.hpp>

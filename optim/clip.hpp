@@ -1,3 +1,4 @@
+// Gradient clipping, by norm and by value.
 #pragma once
 
 #include <gradus/autograd/parameters.hpp>

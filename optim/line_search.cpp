@@ -1,3 +1,4 @@
+// A line search for the strong Wolfe conditions.
 #include <gradus/optim/line_search.hpp>
 
 #include <algorithm>
@@ -5,6 +6,10 @@
 
 namespace gradus::optim {
 namespace {
+
+constexpr double sufficient_decrease = 1e-4, flat_slope = 0.9;  // Wolfe's c1 and c2.
+constexpr double min_growth = 0.01, max_growth = 10;            // Of a trial distance, while bracketing.
+constexpr double end_margin = 0.1;                              // Of an interval's length.
 
 /// The minimum of the cubic that has the losses and slopes of `a` and `b`, kept within [low, high]; the
 /// middle of that range if there is none.
@@ -31,8 +36,8 @@ class WolfeSearch {
         return zoom(previous, point);
       if (is_flat(point)) return point;
       if (point.slope >= 0) return zoom(point, previous);
-      distance =
-          cubic_minimum(previous, point, distance + 0.01 * (distance - previous.distance), 10 * distance);
+      distance = cubic_minimum(previous, point, distance + min_growth * (distance - previous.distance),
+                               max_growth * distance);
       previous = std::move(point);
     } while (limits_.evaluations > 0);
     return previous;
@@ -45,8 +50,9 @@ class WolfeSearch {
     while (limits_.evaluations > 0 && std::abs(other.distance - best.distance) >= limits_.resolution) {
       const auto [low, high] = std::minmax(best.distance, other.distance);
       double distance = cubic_minimum(best, other, low, high);
-      // A trial near an end gains little. One is allowed; the next is moved a tenth of the way in.
-      const double inner = std::clamp(distance, low + 0.1 * (high - low), high - 0.1 * (high - low));
+      // A trial near an end gains little. One is allowed; the next is moved further in.
+      const double inner =
+          std::clamp(distance, low + end_margin * (high - low), high - end_margin * (high - low));
       stalled = inner != distance && !stalled && distance > low && distance < high;
       if (!stalled) distance = inner;
 
@@ -68,10 +74,10 @@ class WolfeSearch {
   }
   /// False for a loss that is NaN, so that the search backs away from it.
   [[nodiscard]] bool decreases(const LinePoint& point) const {
-    return point.loss <= start_.loss + 1e-4 * point.distance * start_.slope;
+    return point.loss <= start_.loss + sufficient_decrease * point.distance * start_.slope;
   }
   [[nodiscard]] bool is_flat(const LinePoint& point) const {
-    return std::abs(point.slope) <= -0.9 * start_.slope;
+    return std::abs(point.slope) <= -flat_slope * start_.slope;
   }
 
   const std::function<LinePoint(double)>& probe_;

@@ -1,3 +1,4 @@
+// A line search for the strong Wolfe conditions.
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>
@@ -6,7 +7,7 @@
 
 namespace gradus::optim {
 
-/// The loss at a distance along a line, its slope there and its whole gradient.
+/// The loss at a distance along a line, its slope there and its full gradient.
 struct LinePoint {
   double distance = 0, loss = 0, slope = 0;
   Tensor gradient{};

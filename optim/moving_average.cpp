@@ -1,3 +1,4 @@
+// An exponential moving average of plain numbers.
 #include <gradus/optim/moving_average.hpp>
 
 #include <gradus/optim/options.hpp>

@@ -1,3 +1,4 @@
+// An exponential moving average of plain numbers.
 #pragma once
 
 namespace gradus::optim {

@@ -1,10 +1,9 @@
+// Every optimizer, schedule and helper.
 #pragma once
 
 #include <gradus/optim/algorithms/adadelta.hpp>
 #include <gradus/optim/algorithms/adagrad.hpp>
 #include <gradus/optim/algorithms/adam.hpp>
-#include <gradus/optim/algorithms/adamw.hpp>
-#include <gradus/optim/algorithms/amsgrad.hpp>
 #include <gradus/optim/algorithms/lbfgs.hpp>
 #include <gradus/optim/algorithms/lion.hpp>
 #include <gradus/optim/algorithms/momentum.hpp>

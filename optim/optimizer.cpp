@@ -1,3 +1,4 @@
+// The optimizers' base classes: parameter groups, options, the step, saving and loading.
 #include <gradus/optim/optimizer.hpp>
 
 #include <gradus/autograd/mode.hpp>

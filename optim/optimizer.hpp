@@ -1,3 +1,4 @@
+// The optimizers' base classes: parameter groups, options, the step, saving and loading.
 #pragma once
 
 #include <gradus/optim/options.hpp>

@@ -1,3 +1,4 @@
+// An optimizer's options by name: their ranges, and their form as text.
 #include <gradus/optim/options.hpp>
 
 #include <gradus/lib/core/dtype.hpp>
@@ -29,22 +30,23 @@ void Range::check(std::string_view owner, std::string_view option, double value)
 double Option::get() const {
   switch (kind) {
     case Kind::real: return *static_cast<double*>(field);
-    case Kind::whole: return static_cast<double>(*static_cast<std::int64_t*>(field));
-    default: return *static_cast<bool*>(field) ? 1 : 0;
+    case Kind::integer: return static_cast<double>(*static_cast<std::int64_t*>(field));
+    case Kind::flag: break;
   }
+  return *static_cast<bool*>(field) ? 1 : 0;
 }
 
 void Option::write(double value) const {
   switch (kind) {
     case Kind::real: *static_cast<double*>(field) = value; break;
-    case Kind::whole: *static_cast<std::int64_t*>(field) = Scalar::convert<std::int64_t>(value); break;
-    default: *static_cast<bool*>(field) = value != 0;
+    case Kind::integer: *static_cast<std::int64_t*>(field) = Scalar::convert<std::int64_t>(value); break;
+    case Kind::flag: *static_cast<bool*>(field) = value != 0;
   }
 }
 
 void Option::set(std::string_view owner, double value) const {
   range.check(owner, name, value);
-  if (kind == Kind::whole && (value != std::trunc(value) || std::abs(value) > 0x1p53)) {
+  if (kind == Kind::integer && (value != std::trunc(value) || std::abs(value) > 0x1p53)) {
     fail(owner, ": ", name, " must be a whole number of at most 2^53, got ", value);
   }
   if (kind == Kind::flag && value != 0 && value != 1)

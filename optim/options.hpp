@@ -1,3 +1,4 @@
+// An optimizer's options by name: their ranges, and their form as text.
 #pragma once
 
 #include <gradus/lib/runtime/pool.hpp>
@@ -25,7 +26,7 @@ inline constexpr Range unit_interval{.low = 0, .high = 1};
 
 /// One named field of an options struct, read and written as a number.
 struct Option {
-  enum class Kind : std::uint8_t { real, whole, flag };
+  enum class Kind : std::uint8_t { real, integer, flag };
 
   const char* name;
   Kind kind;
@@ -48,7 +49,7 @@ class Visitor {
     options.push_back({name, Option::Kind::real, &field, range});
   }
   void operator()(const char* name, std::int64_t& field, Range range = {}) {
-    options.push_back({name, Option::Kind::whole, &field, range});
+    options.push_back({name, Option::Kind::integer, &field, range});
   }
   void operator()(const char* name, bool& field) {
     options.push_back({name, Option::Kind::flag, &field, {}});

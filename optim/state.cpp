@@ -1,3 +1,4 @@
+// What an optimizer remembers about each parameter, and reading it back from a StateDict.
 #include <gradus/optim/state.hpp>
 
 #include <gradus/autograd/factories.hpp>

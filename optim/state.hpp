@@ -1,3 +1,4 @@
+// What an optimizer remembers about each parameter, and reading it back from a StateDict.
 #pragma once
 
 #include <gradus/autograd/parameters.hpp>
@@ -66,7 +67,7 @@ class StateReader {
   /// Each of these notes an entry that is missing or misshapen, and then returns an undefined tensor or 0.
   Tensor tensor(const std::string& name, const Shape& shape);
   double number(const std::string& name);
-  /// A whole number that is not negative.
+  /// An integer that is not negative.
   int64_t count(const std::string& name);
 
   [[nodiscard]] const StateDict& unread() const { return unread_; }

@@ -1,52 +1,66 @@
+// How the built-in optimizers share a step among threads.
 #include <gradus/optim/sweep.hpp>
 
 #include <gradus/autograd/mode.hpp>
 #include <gradus/lib/kernels/loop.hpp>
 
+#include <algorithm>
+#include <cmath>
+
 namespace gradus::optim {
 namespace {
 
-/// A tensor with fewer elements goes to one thread whole.
-constexpr int64_t smallest_shared = 2048;
-
-Rows share_of(Rows rows, int64_t share, int64_t shares) {
-  const int64_t length = round_up(ceil_div(rows.count, shares), 16);  // whole cache lines
-  const int64_t first = std::min(share * length, rows.count);
-  const int64_t offset = first * size_of(rows.dtype);
-  rows.count = std::min(length, rows.count - first);
-  rows.weights = static_cast<std::byte*>(rows.weights) + offset;
-  rows.gradient = static_cast<const std::byte*>(rows.gradient) + offset;
-  for (void*& moment : rows.moments) {
-    if (moment != nullptr) moment = static_cast<std::byte*>(moment) + offset;
-  }
-  return rows;
-}
+constexpr int64_t floats_per_cache_line = 16;
 
 }  // namespace
 
-void sweep(ActiveSlots active, const std::function<void(std::size_t, const Rows&)>& update) {
-  pool::Vector<Rows> all;
-  all.reserve(active.size());
-  pool::Vector<std::pair<const Array*, Array>> strided;  // Updated in a contiguous copy.
-  int64_t elements = 0;
-  for (const Slot* slot : active) {
-    const Array& weights = slot->parameter.mutable_array();
-    if (!weights.is_contiguous()) strided.emplace_back(&weights, weights.contiguous());
-    all.push_back(rows_of(weights.is_contiguous() ? weights : strided.back().second, *slot));
-    elements += weights.numel();
-  }
-
-  // Thread k takes the k-th share of every large tensor, step after step, and so finds it in its own cache.
-  const int64_t shares = get_num_threads(), tensors = std::ssize(all);
-  parallel_for(shares * tensors, elements * update_cost, [&](int64_t piece) {
-    const int64_t share = piece / tensors, index = piece % tensors;
-    if (all[index].count >= smallest_shared) {
-      update(index, share_of(all[index], share, shares));
-    } else if (index % shares == share) {
-      update(index, all[index]);
+EvenShares::EvenShares(std::span<const int64_t> sizes, int64_t shares) : sizes_(sizes), shares_(shares) {
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    if (sizes[i] >= shares * tuning::update_min_share) {
+      large_.push_back(i);
+    } else {
+      small_.push_back(i);
+      starts_.push_back(starts_.back() +
+                        round_up(sizes[i] + tuning::update_start_cost, floats_per_cache_line));
     }
-  });
-  for (const auto& [weights, copy] : strided) kernel::copy(*weights, copy);
+  }
+}
+
+int64_t EvenShares::boundary(int64_t length, int64_t share) const {
+  return std::min(length, round_up(length * share / shares_, floats_per_cache_line));
+}
+
+void EvenShares::for_each_range(int64_t share, const RangeFunction& body) const {
+  for (const std::size_t i : large_) body(i, boundary(sizes_[i], share), boundary(sizes_[i], share + 1));
+  const int64_t from = boundary(starts_.back(), share), to = boundary(starts_.back(), share + 1);
+  for (auto k = std::ranges::upper_bound(starts_, from) - starts_.begin() - 1; starts_[k] < to; ++k) {
+    const int64_t begin = std::max<int64_t>(from - starts_[k], 0);
+    const int64_t end = std::min(to - starts_[k], sizes_[small_[k]]);
+    if (begin < end) body(small_[k], begin, end);
+  }
+}
+
+void sweep(ActiveSlots active,
+           const std::function<void(std::size_t, const Array&, int64_t, int64_t)>& update) {
+  pool::Vector<Array> weights;  // A strided parameter is updated in a contiguous copy.
+  pool::Vector<int64_t> sizes;
+  weights.reserve(active.size());
+  sizes.reserve(active.size());
+  int64_t work = 0;
+  for (const Slot* slot : active) {
+    weights.push_back(slot->parameter.mutable_array().contiguous());
+    sizes.push_back(slot->parameter.numel());
+    work += sizes.back() * tuning::update_work;
+  }
+  const int64_t threads = get_num_threads();
+  const EvenShares shares(sizes, threads);
+  const RangeFunction body = [&](std::size_t i, int64_t begin, int64_t end) {
+    update(i, weights[i], begin, end);
+  };
+  parallel_for(threads, work, [&](int64_t share) { shares.for_each_range(share, body); });
+  for (std::size_t i = 0; i < active.size(); ++i) {
+    if (!active[i]->parameter.is_contiguous()) kernel::copy(active[i]->parameter.array(), weights[i]);
+  }
 }
 
 void for_each_matrix(ActiveSlots active, const std::function<void(Slot&)>& update) {

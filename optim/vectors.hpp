@@ -1,9 +1,9 @@
+// What optimizers do to entire tensors, and lists of them, taken as vectors.
 #pragma once
 
 #include <gradus/autograd/parameters.hpp>
 
-// What optimizers do to whole tensors, taken as vectors. The operands have one size and one real type, and
-// nothing is recorded.
+// The operands have one size and one real type, and nothing is recorded. The SIMD loops are in fused.cpp.
 namespace gradus::optim {
 
 /// average = beta average + (1 - beta) x, in one pass and free of denormals. `average` is contiguous.

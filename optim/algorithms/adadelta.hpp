@@ -1,6 +1,7 @@
+// Adadelta: the options and the formula. The update is in adadelta_rule.hpp.
 #pragma once
 
-#include <gradus/optim/optimizer.hpp>
+#include <gradus/optim/fused.hpp>
 
 namespace gradus::optim {
 
@@ -9,7 +10,13 @@ struct AdadeltaOptions {
   bool maximize = false;
 
   static constexpr std::string_view name = "Adadelta";
-  void members(Visitor& visit);
+  void members(Visitor& visit) {
+    visit("lr", lr, non_negative);
+    visit("rho", rho, fraction);
+    visit("eps", eps, positive);
+    visit("weight_decay", weight_decay, non_negative);
+    visit("maximize", maximize);
+  }
 };
 
 /// Sizes each step by the earlier ones, so that it needs no rate; the paper's form is lr = 1.
@@ -21,13 +28,8 @@ struct AdadeltaOptions {
 ///     p -= lr d
 ///
 /// Zeiler 2012, "ADADELTA: an adaptive learning rate method".
-class Adadelta final : public OptimizerWith<AdadeltaOptions> {
- public:
-  using OptimizerWith::OptimizerWith;
-
- private:
-  [[nodiscard]] Layout layout_of(const Slot& slot) const override;
-  void update_all(ActiveSlots active) override;
+struct Adadelta final : Fused<AdadeltaOptions> {
+  using Fused::Fused;
 };
 
 }  // namespace gradus::optim

@@ -1,6 +1,7 @@
+// Adagrad: the options and the formula. The update is in adagrad_rule.hpp.
 #pragma once
 
-#include <gradus/optim/optimizer.hpp>
+#include <gradus/optim/fused.hpp>
 
 namespace gradus::optim {
 
@@ -10,7 +11,15 @@ struct AdagradOptions {
   bool eps_inside_root = false;  ///< The textbook form, sqrt(s + eps).
 
   static constexpr std::string_view name = "Adagrad";
-  void members(Visitor& visit);
+  void members(Visitor& visit) {
+    visit("lr", lr, non_negative);
+    visit("lr_decay", lr_decay, non_negative);
+    visit("weight_decay", weight_decay, non_negative);
+    visit("initial_accumulator_value", initial_accumulator_value, non_negative);
+    visit("eps", eps, non_negative);
+    visit("maximize", maximize);
+    visit("eps_inside_root", eps_inside_root);
+  }
 };
 
 /// Each element's rate falls with the sum of its squared gradients:
@@ -21,13 +30,8 @@ struct AdagradOptions {
 ///
 /// Duchi, Hazan and Singer 2011,
 /// "Adaptive subgradient methods for online learning and stochastic optimization".
-class Adagrad final : public OptimizerWith<AdagradOptions> {
- public:
-  using OptimizerWith::OptimizerWith;
-
- private:
-  [[nodiscard]] Layout layout_of(const Slot& slot) const override;
-  void update_all(ActiveSlots active) override;
+struct Adagrad final : Fused<AdagradOptions> {
+  using Fused::Fused;
 };
 
 }  // namespace gradus::optim

@@ -1,8 +1,19 @@
+// Adam, AdamW and AMSGrad: the options and the formula. The update is in adam_rule.hpp.
 #pragma once
 
-#include <gradus/optim/optimizer.hpp>
+#include <gradus/optim/fused.hpp>
 
 namespace gradus::optim {
+
+/// The options that Adam and its relatives have in common.
+template <class Options>
+void visit_adam_options(Options& options, Visitor& visit) {
+  visit("lr", options.lr, non_negative);
+  visit("beta1", options.beta1, fraction);
+  visit("beta2", options.beta2, fraction);
+  visit("eps", options.eps, non_negative);
+  visit("weight_decay", options.weight_decay, non_negative);
+}
 
 struct AdamOptions {
   double lr = 1e-3, beta1 = 0.9, beta2 = 0.999, eps = 1e-8, weight_decay = 0;
@@ -10,7 +21,13 @@ struct AdamOptions {
   bool eps_inside_root = false;  ///< The textbook form, sqrt(v' + eps).
 
   static constexpr std::string_view name = "Adam";
-  void members(Visitor& visit);
+  void members(Visitor& visit) {
+    visit_adam_options(*this, visit);
+    visit("amsgrad", amsgrad);
+    visit("maximize", maximize);
+    visit("decoupled_weight_decay", decoupled_weight_decay);
+    visit("eps_inside_root", eps_inside_root);
+  }
 };
 
 /// Moving averages of the gradient and of its square, corrected for starting at zero:
@@ -21,29 +38,70 @@ struct AdamOptions {
 ///     p -= lr m' / (sqrt(v') + eps)
 ///
 /// Kingma and Ba 2015, "Adam: a method for stochastic optimization".
-class Adam final : public OptimizerWith<AdamOptions> {
- public:
-  using OptimizerWith::OptimizerWith;
-
- private:
-  [[nodiscard]] Layout layout_of(const Slot& slot) const override;
-  void update_all(ActiveSlots active) override;
+struct Adam final : Fused<AdamOptions> {
+  using Fused::Fused;
 };
 
-namespace detail {
+struct AdamWOptions {
+  double lr = 1e-3, beta1 = 0.9, beta2 = 0.999, eps = 1e-8, weight_decay = 1e-2;
+  bool amsgrad = false, maximize = false;
 
-/// Adam's state and update, for the algorithms that build on them. `groups` has each group's options.
-Layout adam_layout(bool amsgrad);
-void adam_update(ActiveSlots active, std::span<const AdamOptions> groups);
+  static constexpr std::string_view name = "AdamW";
+  void members(Visitor& visit) {
+    visit_adam_options(*this, visit);
+    visit("amsgrad", amsgrad);
+    visit("maximize", maximize);
+  }
+  [[nodiscard]] AdamOptions as_adam() const {
+    return {.lr = lr,
+            .beta1 = beta1,
+            .beta2 = beta2,
+            .eps = eps,
+            .weight_decay = weight_decay,
+            .amsgrad = amsgrad,
+            .maximize = maximize,
+            .decoupled_weight_decay = true};
+  }
+};
 
-/// The same for groups whose options have an `as_adam()`.
-template <class Options>
-void update_as_adam(ActiveSlots active, std::span<const Options> groups) {
-  pool::Vector<AdamOptions> converted;
-  converted.reserve(groups.size());
-  for (const Options& options : groups) converted.push_back(options.as_adam());
-  adam_update(active, converted);
-}
+/// Adam with the weight decay applied to the weights, not to the gradient:
+///
+///     p *= 1 - lr weight_decay
+///     p -= lr m' / (sqrt(v') + eps)             (m' and v' as in Adam, of the plain gradient)
+///
+/// Loshchilov and Hutter 2019, "Decoupled weight decay regularization".
+struct AdamW final : Fused<AdamWOptions> {
+  using Fused::Fused;
+};
 
-}  // namespace detail
+struct AMSGradOptions {
+  double lr = 1e-3, beta1 = 0.9, beta2 = 0.999, eps = 1e-8, weight_decay = 0;
+  bool maximize = false;
+
+  static constexpr std::string_view name = "AMSGrad";
+  void members(Visitor& visit) {
+    visit_adam_options(*this, visit);
+    visit("maximize", maximize);
+  }
+  [[nodiscard]] AdamOptions as_adam() const {
+    return {.lr = lr,
+            .beta1 = beta1,
+            .beta2 = beta2,
+            .eps = eps,
+            .weight_decay = weight_decay,
+            .amsgrad = true,
+            .maximize = maximize};
+  }
+};
+
+/// Adam that divides by the largest second moment so far, as Adam with `.amsgrad` does:
+///
+///     w = max(w, v)
+///     p -= lr m' / (sqrt(w / (1 - beta2^t)) + eps)
+///
+/// Reddi, Kale and Kumar 2018, "On the convergence of Adam and beyond".
+struct AMSGrad final : Fused<AMSGradOptions> {
+  using Fused::Fused;
+};
+
 }  // namespace gradus::optim

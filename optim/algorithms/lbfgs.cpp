@@ -1,3 +1,4 @@
+// L-BFGS: quasi-Newton steps from a short history, with a line search.
 #include <gradus/optim/algorithms/lbfgs.hpp>
 
 #include <gradus/autograd/mode.hpp>

@@ -1,3 +1,4 @@
+// L-BFGS: quasi-Newton steps from a short history, with a line search.
 #pragma once
 
 #include <gradus/optim/optimizer.hpp>

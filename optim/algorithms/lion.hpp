@@ -1,6 +1,7 @@
+// Lion: the options and the formula. The update is in lion_rule.hpp.
 #pragma once
 
-#include <gradus/optim/optimizer.hpp>
+#include <gradus/optim/fused.hpp>
 
 namespace gradus::optim {
 
@@ -8,7 +9,12 @@ struct LionOptions {
   double lr = 1e-4, beta1 = 0.9, beta2 = 0.99, weight_decay = 0;
 
   static constexpr std::string_view name = "Lion";
-  void members(Visitor& visit);
+  void members(Visitor& visit) {
+    visit("lr", lr, non_negative);
+    visit("beta1", beta1, fraction);
+    visit("beta2", beta2, fraction);
+    visit("weight_decay", weight_decay, non_negative);
+  }
 };
 
 /// Moves every element by the same amount, and keeps half as much state as Adam:
@@ -17,13 +23,8 @@ struct LionOptions {
 ///     m = beta2 m + (1 - beta2) g
 ///
 /// Chen et al. 2023, "Symbolic discovery of optimization algorithms".
-class Lion final : public OptimizerWith<LionOptions> {
- public:
-  using OptimizerWith::OptimizerWith;
-
- private:
-  [[nodiscard]] Layout layout_of(const Slot& slot) const override;
-  void update_all(ActiveSlots active) override;
+struct Lion final : Fused<LionOptions> {
+  using Fused::Fused;
 };
 
 }  // namespace gradus::optim

@@ -1,6 +1,7 @@
+// Momentum: the options and the formula. The update is in momentum_rule.hpp.
 #pragma once
 
-#include <gradus/optim/optimizer.hpp>
+#include <gradus/optim/fused.hpp>
 
 namespace gradus::optim {
 
@@ -9,7 +10,13 @@ struct MomentumOptions {
   bool nesterov = false, maximize = false;
 
   static constexpr std::string_view name = "Momentum";
-  void members(Visitor& visit);
+  void members(Visitor& visit) {
+    visit("lr", lr, non_negative);
+    visit("beta", beta, fraction);
+    visit("weight_decay", weight_decay, non_negative);
+    visit("nesterov", nesterov);
+    visit("maximize", maximize);
+  }
 };
 
 /// Momentum as textbooks give it, a moving average of the gradient. At the same rate its steps are 1 - beta
@@ -20,13 +27,8 @@ struct MomentumOptions {
 ///     p -= lr v                                 (Nesterov: p -= lr (beta v + (1 - beta) g))
 ///
 /// Polyak 1964, "Some methods of speeding up the convergence of iteration methods".
-class Momentum final : public OptimizerWith<MomentumOptions> {
- public:
-  using OptimizerWith::OptimizerWith;
-
- private:
-  [[nodiscard]] Layout layout_of(const Slot& slot) const override;
-  void update_all(ActiveSlots active) override;
+struct Momentum final : Fused<MomentumOptions> {
+  using Fused::Fused;
 };
 
 }  // namespace gradus::optim

@@ -1,3 +1,4 @@
+// Muon: orthogonalized momentum for the hidden matrices, and AdamW for the rest.
 #include <gradus/optim/algorithms/muon.hpp>
 
 #include <gradus/autograd/ops/matmul.hpp>
@@ -34,9 +35,10 @@ Tensor newton_schulz_product(Tensor gram, int64_t steps) {
 Tensor orthogonalize(Tensor x, const MuonOptions& o) {
   x.div_(std::max(std::sqrt(dot(x, x)), o.eps));
   const bool tall = x.size(0) > x.size(1);  // Then x^T x is the smaller G, and F multiplies from the right.
-  // For an oblong x, steps on G alone are cheaper. Each multiplies G's rounding errors by 12, so stop at 3.
+  // For an oblong x, steps on G alone are cheaper, but each multiplies G's rounding errors by 12.
+  constexpr int64_t max_steps_on_gram = 3;
   const bool oblong = 2 * x.size(tall ? 0 : 1) > 3 * x.size(tall ? 1 : 0);
-  const int64_t at_once = oblong ? 3 : 1;
+  const int64_t at_once = oblong ? max_steps_on_gram : 1;
   for (int64_t left = o.ns_steps; left > 0; left -= at_once) {
     const Tensor gram = tall ? matmul(x.transpose(0, 1), x) : matmul(x, x.transpose(0, 1));
     const Tensor product = newton_schulz_product(gram, std::min(left, at_once));
@@ -46,15 +48,16 @@ Tensor orthogonalize(Tensor x, const MuonOptions& o) {
 }
 
 void update_matrix(Slot& slot, const MuonOptions& o) {
-  const Tensor &p = slot.parameter, &momentum = slot.state.tensors()[0];
+  const Tensor &p = slot.parameter, &momentum = slot.state["momentum_buffer"];
   blend(momentum, p.grad(), o.momentum);
   const Tensor direction = momentum.clone();
   if (o.nesterov) blend(direction, p.grad(), o.momentum);
 
   const Shape matrix{p.size(0), p.numel() / p.size(0)};
   const auto rows = static_cast<double>(matrix[0]), columns = static_cast<double>(matrix[1]);
-  const double scale =
-      o.match_rms_adamw ? 0.2 * std::sqrt(std::max(rows, columns)) : std::sqrt(std::max(1.0, rows / columns));
+  constexpr double adamw_rms = 0.2;  // The root mean square of a typical AdamW direction.
+  const double scale = o.match_rms_adamw ? adamw_rms * std::sqrt(std::max(rows, columns))
+                                         : std::sqrt(std::max(1.0, rows / columns));
   if (o.weight_decay != 0) p.mul_(1 - o.lr * o.weight_decay);
   p.sub_(orthogonalize(direction.reshape(matrix), o).reshape(p.shape()), o.lr * scale);
 }
@@ -98,13 +101,13 @@ bool Muon::is_hidden_matrix(const Slot& slot) const {
 }
 
 Layout Muon::layout_of(const Slot& slot) const {
-  return is_hidden_matrix(slot) ? Layout{"momentum_buffer"} : detail::adam_layout(false);
+  return is_hidden_matrix(slot) ? Layout{"momentum_buffer"} : Fused::layout_of(slot);
 }
 
 void Muon::update_all(ActiveSlots active) {
   pool::Vector<Slot*> matrices, rest;
   for (Slot* slot : active) (slot->state.tensors().size() == 1 ? matrices : rest).push_back(slot);
-  detail::update_as_adam(rest, group_options());
+  Fused::update_all(rest);
   for_each_matrix(matrices, [&](Slot& slot) { update_matrix(slot, options(slot.group)); });
 }
 

@@ -1,3 +1,4 @@
+// Muon: orthogonalized momentum for the hidden matrices, and AdamW for the rest.
 #pragma once
 
 #include <gradus/optim/algorithms/adam.hpp>
@@ -30,9 +31,9 @@ struct MuonOptions {
 /// more dimensions. A convolution's weight counts as [out, the rest]. Everything else gets AdamW.
 ///
 /// Jordan et al. 2024, "Muon: an optimizer for hidden layers in neural networks".
-class Muon final : public OptimizerWith<MuonOptions> {
+class Muon final : public Fused<MuonOptions> {
  public:
-  using OptimizerWith::OptimizerWith;
+  using Fused::Fused;
 
  private:
   [[nodiscard]] Layout layout_of(const Slot& slot) const override;

@@ -1,6 +1,7 @@
+// NAdam: the options and the formula. The update is in nadam_rule.hpp.
 #pragma once
 
-#include <gradus/optim/optimizer.hpp>
+#include <gradus/optim/algorithms/adam.hpp>
 
 namespace gradus::optim {
 
@@ -9,7 +10,12 @@ struct NAdamOptions {
   bool decoupled_weight_decay = false, maximize = false;
 
   static constexpr std::string_view name = "NAdam";
-  void members(Visitor& visit);
+  void members(Visitor& visit) {
+    visit_adam_options(*this, visit);
+    visit("momentum_decay", momentum_decay, non_negative);
+    visit("decoupled_weight_decay", decoupled_weight_decay);
+    visit("maximize", maximize);
+  }
 };
 
 /// Adam with Nesterov's look-ahead and a momentum that warms up. With m and v' as in Adam:
@@ -18,13 +24,8 @@ struct NAdamOptions {
 ///     p -= lr (mu(t + 1) m / (1 - P(t + 1)) + (1 - mu(t)) g / (1 - P(t))) / (sqrt(v') + eps)
 ///
 /// Dozat 2016, "Incorporating Nesterov momentum into Adam".
-class NAdam final : public OptimizerWith<NAdamOptions> {
- public:
-  using OptimizerWith::OptimizerWith;
-
- private:
-  [[nodiscard]] Layout layout_of(const Slot& slot) const override;
-  void update_all(ActiveSlots active) override;
+struct NAdam final : Fused<NAdamOptions> {
+  using Fused::Fused;
 };
 
 }  // namespace gradus::optim

@@ -1,3 +1,4 @@
+// Newton's method, with the exact Hessian.
 #include <gradus/optim/algorithms/newton.hpp>
 
 #include <gradus/autograd/engine.hpp>

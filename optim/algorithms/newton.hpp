@@ -1,3 +1,4 @@
+// Newton's method, with the exact Hessian.
 #pragma once
 
 #include <gradus/optim/optimizer.hpp>

@@ -1,6 +1,7 @@
+// RAdam: the options and the formula. The update is in radam_rule.hpp.
 #pragma once
 
-#include <gradus/optim/optimizer.hpp>
+#include <gradus/optim/algorithms/adam.hpp>
 
 namespace gradus::optim {
 
@@ -9,7 +10,11 @@ struct RAdamOptions {
   bool decoupled_weight_decay = false, maximize = false;
 
   static constexpr std::string_view name = "RAdam";
-  void members(Visitor& visit);
+  void members(Visitor& visit) {
+    visit_adam_options(*this, visit);
+    visit("decoupled_weight_decay", decoupled_weight_decay);
+    visit("maximize", maximize);
+  }
 };
 
 /// Adam that trusts its second moment only as far as that has seen enough gradients. With Adam's m' and v:
@@ -19,13 +24,8 @@ struct RAdamOptions {
 ///     r > 5:   p -= lr m' sqrt((r - 4) (r - 2) R / ((R - 4) (R - 2) r)) sqrt(1 - beta2^t) / (sqrt(v) + eps)
 ///
 /// Liu et al. 2020, "On the variance of the adaptive learning rate and beyond".
-class RAdam final : public OptimizerWith<RAdamOptions> {
- public:
-  using OptimizerWith::OptimizerWith;
-
- private:
-  [[nodiscard]] Layout layout_of(const Slot& slot) const override;
-  void update_all(ActiveSlots active) override;
+struct RAdam final : Fused<RAdamOptions> {
+  using Fused::Fused;
 };
 
 }  // namespace gradus::optim

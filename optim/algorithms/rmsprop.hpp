@@ -1,6 +1,7 @@
+// RMSprop: the options and the formula. The update is in rmsprop_rule.hpp.
 #pragma once
 
-#include <gradus/optim/optimizer.hpp>
+#include <gradus/optim/fused.hpp>
 
 namespace gradus::optim {
 
@@ -10,7 +11,16 @@ struct RMSpropOptions {
   bool eps_inside_root = false;  ///< The textbook form, sqrt(s + eps).
 
   static constexpr std::string_view name = "RMSprop";
-  void members(Visitor& visit);
+  void members(Visitor& visit) {
+    visit("lr", lr, non_negative);
+    visit("alpha", alpha, fraction);
+    visit("eps", eps, non_negative);
+    visit("weight_decay", weight_decay, non_negative);
+    visit("momentum", momentum, fraction);
+    visit("centered", centered);
+    visit("maximize", maximize);
+    visit("eps_inside_root", eps_inside_root);
+  }
 };
 
 /// Divides the gradient by its recent root mean square:
@@ -21,13 +31,8 @@ struct RMSpropOptions {
 ///     p -= lr v
 ///
 /// Tieleman and Hinton 2012, lecture 6.5 of "Neural networks for machine learning"; centered in Graves 2013.
-class RMSprop final : public OptimizerWith<RMSpropOptions> {
- public:
-  using OptimizerWith::OptimizerWith;
-
- private:
-  [[nodiscard]] Layout layout_of(const Slot& slot) const override;
-  void update_all(ActiveSlots active) override;
+struct RMSprop final : Fused<RMSpropOptions> {
+  using Fused::Fused;
 };
 
 }  // namespace gradus::optim

@@ -1,6 +1,7 @@
+// SGD: the options and the formula. The update is in sgd_rule.hpp.
 #pragma once
 
-#include <gradus/optim/optimizer.hpp>
+#include <gradus/optim/fused.hpp>
 
 namespace gradus::optim {
 
@@ -9,8 +10,20 @@ struct SGDOptions {
   bool nesterov = false, maximize = false;
 
   static constexpr std::string_view name = "SGD";
-  void members(Visitor& visit);
-  void check() const;
+  void members(Visitor& visit) {
+    visit("lr", lr, non_negative);
+    visit("momentum", momentum, fraction);
+    visit("dampening", dampening, unit_interval);
+    visit("weight_decay", weight_decay, non_negative);
+    visit("nesterov", nesterov);
+    visit("maximize", maximize);
+  }
+  void check() const {
+    if (nesterov && (momentum == 0 || dampening != 0)) {
+      fail("SGD: nesterov needs a momentum and no dampening, got momentum ", momentum, " and dampening ",
+           dampening);
+    }
+  }
 };
 
 /// Gradient descent on whatever batch made the gradient, with PyTorch's momentum:
@@ -20,13 +33,8 @@ struct SGDOptions {
 ///     p -= lr v                                 (Nesterov: p -= lr (g + momentum v))
 ///
 /// Sutskever et al. 2013, "On the importance of initialization and momentum in deep learning".
-class SGD final : public OptimizerWith<SGDOptions> {
- public:
-  using OptimizerWith::OptimizerWith;
-
- private:
-  [[nodiscard]] Layout layout_of(const Slot& slot) const override;
-  void update_all(ActiveSlots active) override;
+struct SGD final : Fused<SGDOptions> {
+  using Fused::Fused;
 };
 
 }  // namespace gradus::optim

@@ -1,3 +1,4 @@
+// SOAP: AdamW in the eigenbasis of Shampoo's preconditioner.
 #include <gradus/optim/algorithms/soap.hpp>
 
 #include <gradus/autograd/factories.hpp>
@@ -8,6 +9,8 @@
 #include <gradus/lib/kernels/linalg.hpp>
 #include <gradus/optim/sweep.hpp>
 #include <gradus/optim/vectors.hpp>
+
+#include <cmath>
 
 namespace gradus::optim {
 namespace {
@@ -119,7 +122,7 @@ AdamOptions SOAPOptions::as_adam() const {
 
 Layout SOAP::layout_of(const Slot& slot) const {
   const Sides sides(slot.parameter, options(slot.group));
-  if (!sides.any()) return detail::adam_layout(false);
+  if (!sides.any()) return Fused::layout_of(slot);
   Layout layout{"rotated_avg", "rotated_avg_sq", Field::number(sides.counter())};
   for (const char* name : {"left", "left_basis"})
     layout.push_back(Field::shaped(name, {sides.left, sides.left}));
@@ -132,7 +135,7 @@ void SOAP::update_all(ActiveSlots active) {
   pool::Vector<Slot*> rotated, rest;
   for (Slot* slot : active)
     (Sides(slot->parameter, options(slot->group)).any() ? rotated : rest).push_back(slot);
-  detail::update_as_adam(rest, group_options());
+  Fused::update_all(rest);
   for_each_matrix(rotated, [&](Slot& slot) { update_rotated(slot, options(slot.group)); });
 }
 

@@ -1,3 +1,4 @@
+// SOAP: AdamW in the eigenbasis of Shampoo's preconditioner.
 #pragma once
 
 #include <gradus/optim/algorithms/adam.hpp>
@@ -24,9 +25,9 @@ struct SOAPOptions {
 /// neither is a vector. A convolution's weight counts as [out, the rest].
 ///
 /// Vyas et al. 2024, "SOAP: improving and stabilizing Shampoo using Adam".
-class SOAP final : public OptimizerWith<SOAPOptions> {
+class SOAP final : public Fused<SOAPOptions> {
  public:
-  using OptimizerWith::OptimizerWith;
+  using Fused::Fused;
 
  private:
   [[nodiscard]] Layout layout_of(const Slot& slot) const override;

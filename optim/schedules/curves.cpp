@@ -1,10 +1,10 @@
+// The library's schedules, each a curve in closed form.
 #include <gradus/optim/schedules/schedule.hpp>
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
-// The library's schedules, each a curve in closed form.
 namespace gradus::optim {
 namespace {
 

@@ -1,3 +1,4 @@
+// The schedule that lowers the rate when a metric stops improving.
 #include <gradus/optim/schedules/plateau.hpp>
 
 #include <algorithm>

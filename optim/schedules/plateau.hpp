@@ -1,3 +1,4 @@
+// The schedule that lowers the rate when a metric stops improving.
 #pragma once
 
 #include <gradus/optim/schedules/schedule.hpp>

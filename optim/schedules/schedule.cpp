@@ -1,3 +1,4 @@
+// Learning-rate schedules: curves that multiply the rates of an optimizer.
 #include <gradus/optim/schedules/schedule.hpp>
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Learning-rate schedules: curves that multiply the rates of an optimizer.
 #pragma once
 
 #include <gradus/optim/optimizer.hpp>

@@ -1,0 +1,12 @@
+// Lion's update. lion.hpp has the formula, and ../rule_parts.hpp the parts.
+
+auto update_rule(const LionOptions& o, auto& state) {
+  const Moment exp_avg = state.moment("exp_avg");
+
+  return [=]<class T>(Vec<T> p, Vec<T> g, auto moments) HWY_ATTR {
+    const Vec<T> direction = fma(o.beta1, moments[exp_avg], (1 - o.beta1) * g);
+    moments.average(exp_avg, g, o.beta2);
+    // sign() would hide a NaN, and the element would stand still for ever with no sign of trouble.
+    return fma(-o.lr, select(is_nan(direction), direction, sign(direction)), p * (1 - o.lr * o.weight_decay));
+  };
+}

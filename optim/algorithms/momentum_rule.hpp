@@ -1,0 +1,12 @@
+// Momentum's update. momentum.hpp has the formula, and ../rule_parts.hpp the parts.
+
+auto update_rule(const MomentumOptions& o, auto& state) {
+  const Moment exp_avg = state.moment("exp_avg");
+  const Decay decay(o);
+
+  return [=]<class T>(Vec<T> p, Vec<T> g, auto moments) HWY_ATTR {
+    decay(p, g);
+    const Vec<T> v = moments.average(exp_avg, g, o.beta);
+    return fma(-o.lr, o.nesterov ? lerp(g, v, o.beta) : v, p);
+  };
+}
