@@ -52,6 +52,8 @@ class Optimizer {
   [[nodiscard]] const State& state(const Tensor& parameter) const;
 
   [[nodiscard]] std::size_t group_count() const { return initial_lrs_.size(); }
+  /// The group of `parameters()[index]`.
+  [[nodiscard]] std::size_t group_of(std::size_t index) const { return slots_.at(index).group; }
   /// A further group, with the options of the first but for `changes`: "lr=0.1,weight_decay=0".
   void add_param_group(const Parameters& parameters, const std::string& changes);
 
