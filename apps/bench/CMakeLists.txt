@@ -1,7 +1,10 @@
 # bench times the workloads on gradus (bench_workloads) and on the peers, which peers/peer.sh builds and starts.
 
-add_executable(bench_workloads workloads.cpp)
-target_link_libraries(bench_workloads PRIVATE gradus_support)
+add_library(gradus_workloads STATIC workloads.cpp)
+target_link_libraries(gradus_workloads PUBLIC gradus)
+
+add_executable(bench_workloads on_gradus.cpp)
+target_link_libraries(bench_workloads PRIVATE gradus_workloads gradus_support)
 
 add_executable(bench bench.cpp contest.cpp)
 target_link_libraries(bench PRIVATE gradus_support)

@@ -20,7 +20,7 @@ std::vector<std::string> command_for(const System& system, const std::string& wo
   return command;
 }
 
-/// One system's process; worker.hpp says what it answers.
+/// One system's process; protocol.hpp says what it answers.
 class Contestant {
  public:
   Contestant(const System& system, const std::string& workload, const std::string& folder)

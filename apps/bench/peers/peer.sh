@@ -16,7 +16,7 @@ program=$environments/built/$peer
 
 # build SOURCE FLAG...
 build() {
-  if [ "$program" -nt "$here/$1" ] && [ "$program" -nt "$here/shared.hpp" ] && [ "$program" -nt "$here/../worker.hpp" ]; then return; fi
+  if [ "$program" -nt "$here/$1" ] && [ "$program" -nt "$here/shared.hpp" ] && [ "$program" -nt "$here/../protocol.hpp" ]; then return; fi
   mkdir -p "$environments/built"
   ${CXX:-c++} -std=c++20 -O3 -march=native -DNDEBUG -fopenmp -I "$here/.." -isystem "$prefix/include" "$here/$1" \
     -L "$prefix/lib" -Wl,-rpath,"$prefix/lib" "${@:2}" -o "$program"

@@ -4,7 +4,7 @@
 #include <sstream>
 #include <vector>
 
-#include "worker.hpp"
+#include "protocol.hpp"
 
 namespace gradus::bench {
 

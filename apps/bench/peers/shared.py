@@ -1,4 +1,4 @@
-"""The Python peers' side of the protocol in ../worker.hpp."""
+"""The Python peers' side of the protocol in ../protocol.hpp."""
 
 import sys
 import time
