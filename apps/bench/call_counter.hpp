@@ -1,7 +1,7 @@
+// Counts a program's requests for memory and for mutexes, from any library.
+//
+// It replaces the C library's functions, so include it in one file only.
 #pragma once
-
-// Counts a program's requests for memory and for mutexes, from any library. It replaces the C library's
-// functions, so include it in one file only.
 
 #include <dlfcn.h>
 #include <pthread.h>

@@ -19,7 +19,8 @@ struct Job {
   std::vector<std::string> names;
   double seconds = 2;
   std::optional<int64_t> steps;
-  std::string serve;
+  bool bfloat16 = false, serve = false;
+  std::string export_folder;
 };
 
 /// Each tensor's bytes under its name, and an index of types and shapes: a format that any peer can read.
@@ -48,6 +49,7 @@ std::vector<double> time_rounds(Step& step, const Job& job) {
 }
 
 void run_workload(const std::string& name, const Job& job) {
+  if (job.bfloat16) fail("gradus has no bfloat16 products");
   const std::unique_ptr<Workload> workload = make_workload(name);
   int64_t allocations = 0;  // Of the latest step.
   const auto step = [&](int64_t batch) {
@@ -58,9 +60,9 @@ void run_workload(const std::string& name, const Job& job) {
   };
   const auto loss = [&](const Tensor& result) { return workload->loss(result); };
   const auto latest_allocations = [&] { return counts_calls ? allocations : -1; };
-  if (!job.serve.empty()) export_tensors(workload->tensors(), job.serve);
+  if (!job.export_folder.empty()) export_tensors(workload->tensors(), job.export_folder);
   // gradus is charged for all its memory, where a peer is charged for what it adds after starting.
-  if (!job.serve.empty()) return serve(step, loss, 0, latest_allocations);
+  if (job.serve) return serve(step, loss, 0, latest_allocations);
 
   const double first_loss = loss(step(0));
   const std::vector<double> rounds = time_rounds(step, job);
@@ -85,7 +87,9 @@ int main(int argc, char** argv) {
       .option("--seconds", job.seconds, "Roughly how long to time each", {.min = 0})
       .option("--steps", job.steps, "Time exactly so many steps after the first, as for a profiler",
               {.min = 1})
-      .option("--serve", job.serve, "Take orders from bench, and leave the tensors in this folder");
+      .option("--bfloat16", job.bfloat16, "Round the factors of products to bfloat16")
+      .option("--export", job.export_folder, "Leave the weights and batches in this folder, for the peers")
+      .option("--serve", job.serve, "Take orders from bench");
   return program.run(argc, argv, [&] {
     for (const std::string& name : job.names) gradus::bench::run_workload(name, job);
   });

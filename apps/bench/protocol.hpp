@@ -1,13 +1,13 @@
-#pragma once
-
-// How `bench` talks to the program that runs one workload on one system. That program is started with a
-// folder of tensors and the workload's name, and then writes one line at a time:
+// How `bench` talks to the program that runs one workload on one system.
 //
-//   "unsupported", or the loss on the first batch and the same loss after one step on each batch
-//   for each count of steps that it reads: the seconds that a step took, its memory in bytes, and the heap
-//   allocations of a step (0 from a peer)
+// That program gets the workload's name as its last argument. It answers each line that it reads with one:
+//
+//   first a count N:  the loss on batch 0, and that loss again after steps on N batches
+//   then any counts:  after so many steps, the seconds of one, the peak memory in bytes, and the heap
+//                     allocations of the last step (0 from a peer)
 //
 // The peers' C++ programs share this header with gradus's, so it uses the standard library alone.
+#pragma once
 
 #include <chrono>
 #include <cstdint>
@@ -38,16 +38,18 @@ double seconds_a_step(Step& step, std::int64_t count) {
          static_cast<double>(count);
 }
 
-/// `read(loss)` makes a number of a loss. `more()` ends each line of timings.
-template <class Step, class Read, class More>
-void serve(Step& step, const Read& read, std::int64_t memory_at_start, const More& more) {
+/// `read(loss)` makes a number of what `step` returns.
+template <class Step, class Read, class CountAllocations>
+void serve(Step& step, const Read& read, std::int64_t memory_at_start, const CountAllocations& allocations) {
+  std::int64_t count = 0;
+  if (!(std::cin >> count)) return;
   std::cout.precision(9);
   std::cout << read(step(0)) << ' ';
-  for (int batch = 1; batch < batch_count; ++batch) step(batch);
+  for (std::int64_t i = 1; i < count; ++i) step(i % batch_count);
   std::cout << read(step(0)) << '\n' << std::flush;
-  for (std::int64_t count = 0; std::cin >> count;) {
+  while (std::cin >> count) {
     const double seconds = seconds_a_step(step, count);
-    std::cout << seconds << ' ' << resident_memory("VmHWM:") - memory_at_start << ' ' << more() << '\n'
+    std::cout << seconds << ' ' << resident_memory("VmHWM:") - memory_at_start << ' ' << allocations() << '\n'
               << std::flush;
   }
 }

@@ -1,3 +1,5 @@
+// The small benchmark models follow PyTorch's loss, and their steady steps stay off the heap.
+
 #include <gradus/apps/bench/call_counter.hpp>
 #include <gradus/apps/support/models.hpp>
 #include <gradus/tests/nn/formula.hpp>

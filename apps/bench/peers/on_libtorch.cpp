@@ -1,4 +1,4 @@
-// The workloads on LibTorch. Its own optimizers are unfused, so this calls the fused Adam kernel directly.
+// The small models on LibTorch. Its own optimizers are unfused, so this calls the fused Adam kernel.
 
 #include <ATen/ATen.h>
 #include <c10/core/GradMode.h>
@@ -129,9 +129,7 @@ int main(int /*argc*/, char** argv) {
     tensors[name] = at::empty(shared.shape, shared.is_real ? at::kFloat : at::kLong);
     shared.read_into(tensors[name].data_ptr());
   }
-  if (workload.starts_with("product")) {
-    std::cout << "unsupported\n";  // It is PyTorch's product.
-  } else if (workload == "adam_10m") {
+  if (workload == "adam_10m") {
     update_only();
   } else {
     train(workload);

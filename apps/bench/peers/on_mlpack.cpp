@@ -1,5 +1,6 @@
-// The workloads on mlpack, in single precision, with the update that ensmallen's Adam makes. Its LSTM has
-// peepholes, and so is another model; it has no transformer block.
+// The small models on mlpack, in single precision, with the update that ensmallen's Adam makes.
+//
+// Its LSTM has peepholes, and so is another model; it has no transformer block.
 
 #include <mlpack.hpp>
 
@@ -129,9 +130,5 @@ int main(int /*argc*/, char** argv) {
       {"adam_10m", [&] { update_only(tensors); }},
       {"product_768", [&] { product(tensors); }},
       {"product_2048", [&] { product(tensors); }}};
-  if (const auto found = workloads.find(argv[2]); found != workloads.end()) {
-    found->second();
-  } else {
-    std::cout << "unsupported\n";
-  }
+  workloads.at(argv[2])();
 }

@@ -1,3 +1,4 @@
+// What the C++ peers share: reading gradus's tensors, and answering `bench`.
 #pragma once
 
 #include <map>

@@ -22,14 +22,13 @@ def read_tensors(folder):
         yield name, values.reshape([int(size) for size in shape])
 
 
-def unsupported():
-    print("unsupported", flush=True)
-    sys.exit()
+def serve(losses_on, run, memory_at_start):
+    """`losses_on(batches)` takes a step on each of these batches, and returns the losses.
 
-
-def serve(losses, run, memory_at_start):
-    """`run(count)` takes at least that many steps, waits for them, and returns how many it took."""
-    print(*losses, flush=True)
+    `run(count)` takes at least that many steps, waits for them, and returns how many it took.
+    """
+    losses = losses_on([i % BATCH_COUNT for i in range(int(sys.stdin.readline()))] + [0])
+    print(losses[0], losses[-1], flush=True)
     for line in sys.stdin:
         started = time.perf_counter()
         count = run(int(line))

@@ -1,3 +1,5 @@
+// The gradus side of tasks.py.
+
 #include <gradus/apps/support/models.hpp>
 #include <gradus/gradus.hpp>
 #include <gradus/tests/op_table/benchmark/tasks.hpp>

@@ -1,3 +1,4 @@
+// The wide benchmark's cases that are more than one op: layers, optimizers, readers and writers.
 #pragma once
 
 #include <gradus/lib/core/shape.hpp>
