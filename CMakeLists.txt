@@ -6,6 +6,10 @@ option(GRADUS_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(GRADUS_INSTALL "Make the install and package targets" ${PROJECT_IS_TOP_LEVEL})
 option(GRADUS_STRICT "Turn on strict warnings, as errors" OFF)
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 12)
+  message(FATAL_ERROR "gradus needs GCC 12 or later, and this is ${CMAKE_CXX_COMPILER_VERSION}. Name another compiler in CXX, "
+                      "or use conda-forge's, as environment.yml does.")
+endif()
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()

@@ -7,11 +7,15 @@ get_target_property(gradus_type gradus TYPE)
 
 install(TARGETS gradus EXPORT gradus-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT gradus-targets NAMESPACE gradus:: DESTINATION ${config_folder})
-install(DIRECTORY ${gradus_folders} include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/gradus
-        FILES_MATCHING PATTERN *.hpp PATTERN sets EXCLUDE)
+include(${CMAKE_CURRENT_LIST_DIR}/public_headers.cmake)
+foreach(header IN LISTS public_headers)
+  cmake_path(GET header PARENT_PATH folder)
+  string(REGEX REPLACE "^include$" "" folder ${folder})
+  install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/gradus/${folder})
+endforeach()
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
-install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)
+install(FILES README.md CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)
 
 if(TARGET gradus_distributed)
   set_target_properties(gradus_distributed PROPERTIES EXPORT_NAME distributed INSTALL_RPATH $ORIGIN)

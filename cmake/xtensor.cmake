@@ -2,11 +2,12 @@
 # the flags suit the user's compiler and xtensor.
 
 # xtensor 0.24 crashes under the template matching that C++17 introduced; each compiler has its own switch.
+# Clang 20 and later have none, and rely on lib/core/xtensor_headers.hpp.
 set(gradus_xtensor_flags "")
 if(xtensor_VERSION VERSION_LESS 0.26)
   set(gradus_xtensor_flags
       $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-new-ttp-matching>
-      "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:-fno-relaxed-template-template-args;-Wno-deprecated>")
+      "$<$<AND:$<COMPILE_LANG_AND_ID:CXX,Clang>,$<VERSION_LESS:$<CXX_COMPILER_VERSION>,20>>:-fno-relaxed-template-template-args;-Wno-deprecated>")
 endif()
 
 if(NOT TARGET gradus::xtensor)

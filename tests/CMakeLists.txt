@@ -28,3 +28,4 @@ target_link_libraries(test_support INTERFACE gradus::xtensor GTest::gmock rapidc
 foreach(folder IN LISTS folders_with_own_rules ITEMS train/distributed)
   add_subdirectory(${folder})
 endforeach()
+add_test(NAME old_packages_are_refused COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/old_packages)

@@ -88,8 +88,8 @@ std::vector<Argument> wrong_values(const Argument& right) {
     add(&Argument::dims, {Shape(), Shape(0, 0), Shape(1, 1, 1, 1, 1, 1, 1, 1), Shape(huge, huge)});
     for (const int64_t entry :
          {int64_t{0}, int64_t{-1}, int64_t{-9}, int64_t{9}, huge, INT64_MAX, INT64_MIN}) {
-      add(&Argument::dims,
-          {right.dims.with(0, entry), right.dims.with(std::max<int64_t>(right.dims.size() - 1, 0), entry)});
+      const Shape dims = right.dims.empty() ? Shape(0) : right.dims;
+      add(&Argument::dims, {dims.with(0, entry), dims.with(-1, entry)});
     }
   } else if (right.kind != Argument::Kind::none) {
     add(&Argument::n, {0, -1, -9, 9, huge, INT64_MAX, INT64_MIN});
