@@ -1,6 +1,8 @@
+// Reads and writes files and pipes, with errors that name the path.
 #pragma once
 
 #include <gradus/lib/core/error.hpp>
+#include <gradus/lib/runtime/system.hpp>
 
 #include <cstdint>
 #include <memory>
@@ -13,7 +15,8 @@ struct gzFile_s;
 namespace gradus {
 
 /// Replaces `path` in one step: after a kill, a power cut or a full disk it holds either all of its old bytes
-/// or all of the new ones. Devices and pipes, which can't be replaced, are written to.
+/// or all of the new ones. A link is followed. A device, a pipe or an open descriptor (/dev/stderr,
+/// /dev/fd/3) is written to instead, after what the program has printed so far.
 void write_file(const std::string& path, std::string_view bytes);
 void write_file(const std::string& path, std::span<const std::string_view> pieces);
 
@@ -43,20 +46,6 @@ class InputStream {
   std::string path_;
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
   std::int64_t step_ = 0;  // The most memory that is taken ahead of the bytes.
-};
-
-/// An open file descriptor.
-class Descriptor {
- public:
-  explicit Descriptor(int number) : number_(number) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor();
-
-  operator int() const { return number_; }
-
- private:
-  int number_;
 };
 
 /// Reads any part of a regular file.

@@ -3,10 +3,10 @@
 
 #include <gradus/autograd/factories.hpp>
 #include <gradus/lib/io/text.hpp>
+#include <gradus/lib/runtime/system.hpp>
 #include <gradus/optim/optim.hpp>
 
 #include <algorithm>
-#include <mutex>
 
 namespace gradus::optim {
 namespace {
@@ -41,14 +41,10 @@ std::vector<Entry> built_in_entries() {
   };
 }
 
-struct Registry {
-  std::mutex mutex;
-  std::vector<Entry> entries = built_in_entries();
-};
-
-Registry& registry() {
-  static Registry instance;
-  return instance;
+/// Use it under os::GlobalLock.
+std::vector<Entry>& registry() {
+  static std::vector<Entry> entries = built_in_entries();
+  return entries;
 }
 
 /// Lower case, with '_' as '-'.
@@ -67,8 +63,8 @@ const Entry* entry_named(const std::vector<Entry>& entries, std::string_view nam
 }  // namespace
 
 std::vector<Entry> catalogue() {
-  const std::lock_guard lock(registry().mutex);
-  return registry().entries;
+  const os::GlobalLock lock;
+  return registry();
 }
 
 bool add_to_catalogue(Entry entry) {
@@ -78,10 +74,9 @@ bool add_to_catalogue(Entry entry) {
   }
   if (entry.make == nullptr) fail("add_to_catalogue: '", entry.name, "' has no function that makes it");
   non_negative.check("add_to_catalogue", "typical_lr", entry.usage.typical_lr);
-  const std::lock_guard lock(registry().mutex);
-  if (entry_named(registry().entries, entry.name) != nullptr)
-    fail("add_to_catalogue: '", entry.name, "' is taken");
-  registry().entries.push_back(std::move(entry));
+  const os::GlobalLock lock;
+  if (entry_named(registry(), entry.name) != nullptr) fail("add_to_catalogue: '", entry.name, "' is taken");
+  registry().push_back(std::move(entry));
   return true;
 }
 

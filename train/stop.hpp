@@ -1,9 +1,11 @@
+// Lets a signal end training in good order.
 #pragma once
 
 namespace gradus::train {
 
-/// While one lives, Ctrl-C or SIGTERM makes stop_requested() true, so that fit() ends after its current step
-/// with a checkpoint. The same signal a second time ends the program. One can live at a time.
+/// While one lives, Ctrl-C, SIGTERM or a closed terminal (SIGHUP, unless it is ignored, as under nohup) makes
+/// stop_requested() true, so that fit() ends after its current step with a checkpoint. Ctrl-C or SIGTERM a
+/// second time ends the program. One can live at a time, and it puts the earlier handlers back.
 class StopOnSignal {
  public:
   StopOnSignal();

@@ -1,11 +1,10 @@
 #include <gradus/train/distributed/job.hpp>
 
 #include <gradus/lib/core/error.hpp>
+#include <gradus/lib/runtime/system.hpp>
 #include <gradus/lib/runtime/threads.hpp>
 #include <gradus/train/distributed/collectives.hpp>
 #include <gradus/train/replicas.hpp>
-
-#include <sched.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -21,20 +20,23 @@ struct Job {
 Job job;
 
 /// This rank's part of the cores that it may run on, where each core is divided among the ranks that may.
+/// The ranks of a machine share their container's quota too.
 int fair_thread_count() {
-  cpu_set_t allowed{};
-  sched_getaffinity(0, sizeof allowed, &allowed);
-  std::vector<int> users(CPU_SETSIZE);
-  for (int core = 0; core < CPU_SETSIZE; ++core) users[core] = CPU_ISSET(core, &allowed) ? 1 : 0;
-
   MPI_Comm machine = MPI_COMM_NULL;
   MPI_Comm_split_type(job.communicator, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
-  MPI_Allreduce(MPI_IN_PLACE, users.data(), CPU_SETSIZE, MPI_INT, MPI_SUM, machine);
+  const std::vector<int> allowed = os::allowed_cores();
+  int ranks = 1, cores = allowed.empty() ? 0 : allowed.back() + 1;
+  MPI_Comm_size(machine, &ranks);
+  MPI_Allreduce(MPI_IN_PLACE, &cores, 1, MPI_INT, MPI_MAX, machine);
+  std::vector<int> users(cores);
+  for (const int core : allowed) users[core] = 1;
+  MPI_Allreduce(MPI_IN_PLACE, users.data(), cores, MPI_INT, MPI_SUM, machine);
   MPI_Comm_free(&machine);
 
-  double share = 0;
-  for (int core = 0; core < CPU_SETSIZE; ++core) share += CPU_ISSET(core, &allowed) ? 1.0 / users[core] : 0;
-  return std::clamp(static_cast<int>(share + 1e-6), 1, get_num_threads());
+  double share = 1e-6;  // so that three thirds make a core
+  for (const int core : allowed) share += 1.0 / users[core];
+  share = std::min(share, os::cgroup_limits().cores / ranks);
+  return std::clamp(static_cast<int>(share), 1, get_num_threads());
 }
 
 [[noreturn]] void abort_job(const char* message) {
