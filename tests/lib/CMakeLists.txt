@@ -1,8 +1,9 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(hwy REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(test_lib ${sources})
-target_link_libraries(test_lib PRIVATE test_support GTest::gtest_main OpenMP::OpenMP_CXX)
+target_link_libraries(test_lib PRIVATE test_support GTest::gtest_main OpenMP::OpenMP_CXX hwy::hwy)
 gtest_discover_tests(test_lib DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES LABELS lib)
 
 # The tests above use the machine's widest SIMD target. These use the narrower ones, where it has them.

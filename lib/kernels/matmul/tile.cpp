@@ -11,7 +11,7 @@ namespace gradus::kernel::HWY_NAMESPACE {
 
 // Six rows of four vectors fill 32 registers, with room for one row of b; AVX2 has only 16.
 constexpr int tile_rows = 6;
-constexpr int tile_vectors = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON ? 4 : 2;
+constexpr int tile_vectors = (HWY_TARGET & (HWY_AVX3 | HWY_BASELINE_NEON)) != 0 ? 4 : 2;
 
 template <class T>
 void finish(const Matrix<T>& c, const T* bias, Activation activation) {
