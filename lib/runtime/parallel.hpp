@@ -1,9 +1,11 @@
+// Parallel loops and sums.
 #pragma once
 
 #include <gradus/lib/core/shape.hpp>
 #include <gradus/lib/runtime/threads.hpp>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
 namespace gradus {
@@ -14,7 +16,8 @@ inline constexpr int64_t parallel_work = 65536;
 
 namespace detail {
 void run_in_parallel(int64_t pieces, int64_t work, const void* body, void (*call)(const void*, int64_t));
-}
+int64_t threads_for(int64_t work);
+}  // namespace detail
 
 /// Calls `body(piece)` for each piece; `work` is that of all of them. Each thread has its own consecutive
 /// share, the same from call to call, and in a long region then helps the others. Ops called inside use
@@ -31,23 +34,21 @@ void parallel_for(int64_t pieces, int64_t work, const Body& body) {
 }
 
 /// How many threads that much work can keep busy, for pieces whose sizes change no result.
-inline int64_t threads_for(int64_t work) {
-  return work < parallel_work ? 1 : std::min<int64_t>(get_num_threads(), work * 2 / parallel_work);
-}
+inline int64_t threads_for(int64_t work) { return work < parallel_work ? 1 : detail::threads_for(work); }
 
-/// [0, count) cut into nearly equal ranges that depend on the arguments alone.
+/// [0, count) cut into nearly equal ranges.
 class Ranges {
  public:
-  static constexpr int64_t most = 64;
+  static constexpr int64_t most = 256;
 
-  Ranges(int64_t count, int64_t work_per_item, int64_t at_most = most)
-      : count_(count), work_(count * work_per_item) {
-    // A power of two shares out evenly among the usual numbers of threads.
-    const int64_t wanted = std::clamp<int64_t>(work_ / parallel_work * 2, 1, at_most);
-    size_ = std::min(count, static_cast<int64_t>(std::bit_floor(static_cast<std::uint64_t>(wanted))));
-  }
+  /// Ranges that depend on the arguments alone, as partial sums must.
+  Ranges(int64_t count, int64_t work_per_item, int64_t at_most = most);
+  /// The same number of ranges for each thread, for work whose results don't depend on where it is cut.
+  static Ranges for_threads(int64_t count, int64_t work_per_item);
 
   [[nodiscard]] int64_t size() const { return size_; }
+  /// Where a range begins, and so where the one before it ends.
+  [[nodiscard]] int64_t start(int64_t range) const;
 
   /// Calls `body(range, begin, end)` for each, in parallel.
   template <class Body>
@@ -56,34 +57,31 @@ class Ranges {
   }
 
  private:
-  [[nodiscard]] int64_t start(int64_t i) const {
-    const int64_t exact = count_ * i / size_;
-    return i < size_ && count_ >= 64 * size_ ? exact / 16 * 16 : exact;  // whole cache lines
-  }
-
   int64_t count_, work_, size_;
 };
 
-/// Calls `body(begin, end)` on Ranges.
+/// Calls `body(begin, end)` on ranges that cover [0, count). They depend on the number of threads, so an
+/// item's result must not depend on the range that it is in.
 template <class Body>
 void parallel_ranges(int64_t count, int64_t work_per_item, const Body& body) {
   if (count * work_per_item >= parallel_work) {
-    Ranges(count, work_per_item).run([&](int64_t, int64_t begin, int64_t end) { body(begin, end); });
+    Ranges::for_threads(count, work_per_item).run([&](int64_t, int64_t begin, int64_t end) {
+      body(begin, end);
+    });
   } else if (count > 0) {
     body(int64_t{0}, count);
   }
 }
 
-/// The sum of `part(begin, end)` over Ranges, in their order.
+/// The sum of `part(begin, end)` over ranges that cover [0, count), with the same bits at any thread count.
 template <class Part>
 double parallel_sum(int64_t count, int64_t work_per_item, const Part& part) {
   if (count * work_per_item < parallel_work) return part(int64_t{0}, count);
-  std::array<double, Ranges::most> parts{};
-  Ranges(count, work_per_item).run([&](int64_t i, int64_t begin, int64_t end) {
-    parts[i] = part(begin, end);
-  });
+  const Ranges ranges(count, work_per_item);
+  std::array<double, Ranges::most> parts;
+  ranges.run([&](int64_t i, int64_t begin, int64_t end) { parts[i] = part(begin, end); });
   double total = 0;
-  for (const double value : parts) total += value;
+  for (int64_t i = 0; i < ranges.size(); ++i) total += parts[i];
   return total;
 }
 

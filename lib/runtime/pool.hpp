@@ -1,3 +1,4 @@
+// The memory pool behind every tensor, graph node and scratch buffer.
 #pragma once
 
 #include <array>
@@ -6,9 +7,9 @@
 #include <new>
 #include <vector>
 
-/// Each thread keeps the blocks that it frees and hands them out again, so that a steady training step takes
-/// no lock and never reaches the heap. Any thread may free any block. What a thread keeps is bounded, goes
-/// back when the thread ends, and is nothing under AddressSanitizer.
+/// Freed blocks are kept and handed out again, so that a steady training step waits for no lock and never
+/// reaches the heap. Any thread may free any block. What is kept goes back to the system when it has lain
+/// unused for long, when memory runs short, and when its thread ends. Under AddressSanitizer nothing is kept.
 namespace gradus::pool {
 
 inline constexpr std::size_t alignment = 64;
@@ -19,11 +20,12 @@ struct FreeBlock {
   FreeBlock* next;
 };
 
-// Blocks of up to 1 KB (tensors, graph nodes, tiny arrays) are served inline.
+// Small blocks, of up to 1 KB (tensors, graph nodes, tiny arrays), are served inline from the thread's own
+// free lists, one for each multiple of the alignment. pool.cpp does the rest.
 inline constexpr std::size_t small_classes = 16;
 struct SmallLists {
   std::array<FreeBlock*, small_classes> first;
-  std::array<std::uint32_t, small_classes> room;
+  std::array<std::uint32_t, small_classes> room;  // how many blocks may be added before a list is pruned
 };
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local SmallLists small_lists;
 
@@ -41,10 +43,10 @@ void release_slowly(void* block, std::size_t bytes) noexcept;
   }
   detail::FreeBlock* block = lists.first[size_class];
   lists.first[size_class] = block->next;
-  ++lists.room[size_class];
   return block;
 }
 
+/// Takes back a block, with the size that it was asked for with.
 [[gnu::always_inline]] inline void release(void* block, std::size_t bytes) noexcept {
   const std::size_t size_class = (bytes - 1) / alignment;
   detail::SmallLists& lists = detail::small_lists;
@@ -56,8 +58,9 @@ void release_slowly(void* block, std::size_t bytes) noexcept;
   --lists.room[size_class];
 }
 
-/// What the calling thread keeps in blocks over 1 KB, and a way to give all of its blocks back.
+/// What the calling thread keeps in blocks over 1 KB.
 std::size_t cached_bytes();
+/// Gives the system back the calling thread's free blocks, and those over 1 KB of every other thread.
 void trim();
 
 /// Lets a standard container draw on the pool.

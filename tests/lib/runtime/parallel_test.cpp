@@ -1,8 +1,13 @@
+// Parallel regions: the same bits on any team, and no trace in the caller's settings.
 #include <gradus/lib/runtime/parallel.hpp>
+#include <gradus/lib/runtime/region.hpp>
 #include <gradus/tests/support/tensors.hpp>
 
 #include <atomic>
 #include <cfenv>
+#include <csignal>
+#include <mutex>
+#include <set>
 #include <thread>
 
 #include <omp.h>
@@ -14,7 +19,12 @@ namespace {
 
 class Parallel : public testing::Test {
  protected:
-  void TearDown() override { set_num_threads(before_); }
+  void SetUp() override { set_adaptive_threading(false); }
+  void TearDown() override {
+    detail::region_simulator = nullptr;
+    set_adaptive_threading(true);
+    set_num_threads(before_);
+  }
 
  private:
   int before_ = get_num_threads();
@@ -45,6 +55,12 @@ std::vector<Tensor> run_large_ops() {
       linear(embedding(randint(133, {700}), w), w.slice(0, 0, 40)),
       matmul(x.transpose(0, 1), x),
       matmul(square_matrix, square_matrix),
+      matmul(x, row),
+      matmul(square_matrix, square_matrix.slice(0, 0, 3).transpose(0, 1)),
+      matmul(heads, heads.transpose(2, 3)),
+      sum(x, 1),
+      cumsum(x, 1),
+      log_softmax(x, 1),
       cross_entropy(x, labels),
       mse_loss(x, x * row),
       embedding(randint(133, {2000}), w),
@@ -62,25 +78,82 @@ std::vector<Tensor> run_large_ops() {
   return results;
 }
 
+std::mutex runners_mutex;
+std::set<std::thread::id> runners;
+
+/// Passes a region on to the real threads, and notes those that run a piece of it.
+void note_runners(const detail::Region& region) {
+  detail::region_simulator = nullptr;
+  parallel_for(region.pieces, region.work, [&](int64_t piece) {
+    region.run(piece);
+    const std::lock_guard lock(runners_mutex);
+    runners.insert(std::this_thread::get_id());
+  });
+  detail::region_simulator = note_runners;
+}
+
 TEST_F(Parallel, TheThreadCountChangesNoBit) {
   set_num_threads(1);
   const std::vector<Tensor> alone = run_large_ops();
-  for (const int count : {2, 3}) {
+  for (const int count : {2, 3, 12, 64}) {
     set_num_threads(count);
+    runners.clear();
+    detail::region_simulator = note_runners;
     const std::vector<Tensor> together = run_large_ops();
+    detail::region_simulator = nullptr;
+    EXPECT_EQ(std::ssize(runners), count) << "every thread takes part, and none is started anew";
     for (std::size_t i = 0; i < alone.size(); ++i) {
       EXPECT_EQ(sum(together[i] != alone[i]).item(), 0) << "result " << i << " on " << count << " threads";
     }
   }
 }
 
+TEST_F(Parallel, TheTeamKeepsItsSizeHoweverFewThePieces) {
+  set_num_threads(5);
+  for (const int64_t pieces : {2, 5, 40}) {
+    parallel_for(pieces, parallel_work, [](int64_t) { EXPECT_EQ(omp_get_num_threads(), 5); });
+  }
+}
+
+TEST_F(Parallel, WorkersRoundAsTheCallerDoesAndThenAsBefore) {
+  set_num_threads(3);
+  parallel_for(3, parallel_work, [](int64_t) {});  // New threads would inherit the mode.
+  std::fesetround(FE_UPWARD);
+  parallel_for(3, parallel_work, [](int64_t) { EXPECT_EQ(std::fegetround(), FE_UPWARD); });
+  EXPECT_EQ(std::fegetround(), FE_UPWARD);
+  std::fesetround(FE_TONEAREST);
+#pragma omp parallel num_threads(3)
+  EXPECT_EQ(std::fegetround(), FE_TONEAREST);
+}
+
+TEST_F(Parallel, NoSignalIsCaughtOrBlocked) {
+  const auto signal_state = [] {
+    sigset_t blocked{};
+    pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+    std::vector<std::pair<void (*)(int), int>> state;
+    for (int number = 1; number <= SIGSYS; ++number) {
+      struct sigaction action{};
+      sigaction(number, nullptr, &action);
+      state.emplace_back(action.sa_handler, sigismember(&blocked, number));
+    }
+    return state;
+  };
+  const auto before = signal_state();
+  set_num_threads(2);
+  run_large_ops();
+  EXPECT_TRUE(signal_state() == before);
+}
+
 TEST_F(Parallel, TheCallersSettingsAreLeftAlone) {
   const int original = omp_get_max_threads();
   omp_set_num_threads(5);
   const int blas_threads = openblas_get_num_threads(), rounding = std::fegetround();
+  const int dynamic = omp_get_dynamic(), levels = omp_get_max_active_levels();
   set_num_threads(2);
   run_large_ops();
   EXPECT_EQ(omp_get_max_threads(), 5);
+  EXPECT_EQ(omp_get_dynamic(), dynamic);
+  EXPECT_EQ(omp_get_max_active_levels(), levels);
   EXPECT_EQ(openblas_get_num_threads(), blas_threads);
   EXPECT_EQ(std::fegetround(), rounding);
   const volatile float smallest_normal = std::numeric_limits<float>::min();
@@ -102,7 +175,8 @@ TEST_F(Parallel, ALimitIsScopedAndPerThread) {
 
 TEST_F(Parallel, ShortRegionsAloneStayOnTheCallingThread) {
   set_num_threads(2);
-  std::thread([] {  // whose account of regions starts afresh
+  set_adaptive_threading(true);
+  std::thread([] {  // whose ThreadingPolicy starts afresh
     const auto is_shared = [](int64_t work) {
       std::atomic<bool> shared = false;
       parallel_for(2, work, [&](int64_t) { shared = omp_in_parallel() != 0; });
@@ -112,6 +186,8 @@ TEST_F(Parallel, ShortRegionsAloneStayOnTheCallingThread) {
     EXPECT_TRUE(is_shared(100 * parallel_work));
     for (int i = 0; i < 100; ++i) is_shared(parallel_work);
     EXPECT_FALSE(is_shared(parallel_work));
+    set_adaptive_threading(false);
+    EXPECT_TRUE(is_shared(parallel_work));
   })
       .join();
 }
