@@ -73,20 +73,19 @@ void compare_on_table(CompareRequest request) {
       file ? train::TabularData::read(*file, learning, request.table.options()) : stand_in_rows(learning);
   const compare::Problem problem(rows, request.plan.seed);
   make_folder(request.out);
-  for (const std::string& note : rows.notes) fmt::print("Note: {}\n", note);
-  fmt::print("{}\n", compare::task_text(problem));
-  std::fflush(stdout);
+  for (const std::string& note : rows.notes) say("Note: {}\n", note);
+  say("{}\n", compare::task_text(problem));
 
   const compare::Study study = compare::run_study(problem, specs, request.plan);
   const Table summary = compare::summary_table(problem, study);
-  fmt::print("\n{}\n{}\n", to_string(summary), compare::method_text(problem, study));
-  for (const std::string& line : compare::caveats(study)) fmt::print("{}\n", line);
+  say("\n{}\n{}\n", to_string(summary), compare::method_text(problem, study));
+  for (const std::string& line : compare::caveats(study)) say("{}\n", line);
   save_text(to_csv(summary), summary_path);
   save_text(to_csv(compare::runs_table(study)), runs_path);
   const std::string source =
       request.file ? request.file->substr(request.file->rfind('/') + 1) : "the airfoil data";
   compare::build_report(source, rows.notes, problem, study).save(report_path);
-  fmt::print("\nWrote {}, with summary.csv and runs.csv beside it.\n", report_path);
+  say("\nWrote {}, with summary.csv and runs.csv beside it.\n", report_path);
 }
 
 int compare_main(int argc, char** argv) {

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <csignal>
 #include <map>
 #include <string>
 
@@ -46,6 +47,9 @@ int main(int argc, char** argv) {
     print_usage(stderr);
     return 2;
   }
+  // When the terminal closes, a subcommand still writes its files. The handler does nothing, but unlike
+  // SIG_IGN it doesn't read as `nohup`, under which training goes on instead of stopping with a checkpoint.
+  if (std::signal(SIGHUP, [](int /*signal*/) {}) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);
   std::string name = "gradus " + word;
   argv[1] = name.data();
   return subcommands()[word].main(argc - 1, argv + 1);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iostream>
 
 #include <gradus/apps/command/subcommand.hpp>
 #include <gradus/apps/command/table_options.hpp>
@@ -63,9 +64,11 @@ int predict_main(int argc, char** argv) {
       fail("--probabilities: ", model_path, " predicts numbers, not classes");
     }
     const train::Prediction prediction = model.predict_file(file, flags.options());
-    for (const std::string& note : prediction.notes) fmt::print(stderr, "Note: {}\n", note);
+    for (const std::string& note : prediction.notes) std::cerr << "Note: " << note << '\n';
+    if (std::ranges::any_of(prediction.labels, is_formula))
+      std::cerr << "Note: a label that a spreadsheet would run as a formula got a leading apostrophe\n";
     const std::string csv = to_csv(prediction_table(model.preprocessing, prediction, probabilities));
-    out.empty() ? fmt::print("{}", csv) : save_text(csv, out);
+    out.empty() ? write_out(csv) : save_text(csv, out);
   });
 }
 

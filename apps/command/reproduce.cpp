@@ -50,7 +50,7 @@ void reproduce(const std::vector<Experiment>& experiments, const Conditions& con
   }
   save_text(to_csv(summary_of(experiments, outcomes, gradus::to_string)), folder / "summary.csv");
   const Table summary = summary_of(experiments, outcomes, [](double value) { return rounded(value); });
-  fmt::print("{}\n", to_string(summary));
+  say("{}\n", to_string(summary));
 
   const std::vector<std::string> images = to_svg(plots);
   std::map<std::string, Finding> findings;
@@ -59,9 +59,9 @@ void reproduce(const std::vector<Experiment>& experiments, const Conditions& con
     findings[experiments[i].name] = {std::move(outcomes[i]), images[i]};
   }
   write_report(findings, conditions, summary).save(folder / "report.html");
-  if (conditions.airfoil.is_stand_in) fmt::print("{}\n\n", stand_in_notice);
-  fmt::print("Open {} in a browser. Each experiment's CSV and SVG files are beside it.\n",
-             std::filesystem::absolute(folder / "report.html").string());
+  if (conditions.airfoil.is_stand_in) say("{}\n\n", stand_in_notice);
+  say("Open {} in a browser. Each experiment's CSV and SVG files are beside it.\n",
+      std::filesystem::absolute(folder / "report.html").string());
 }
 
 int reproduce_main(int argc, char** argv) {
@@ -85,7 +85,7 @@ int reproduce_main(int argc, char** argv) {
       Table table{{"experiment", "settings"}};
       for (const Experiment& experiment : experiments)
         table.rows.push_back({experiment.name, experiment.settings});
-      fmt::print("{}", to_string(table));
+      say("{}", to_string(table));
       return;
     }
     const auto needs_data = [](const Experiment& experiment) {

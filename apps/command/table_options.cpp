@@ -11,6 +11,8 @@ void TableFlags::add_format_to(Program& program) {
       .option("--decimal", decimal_, "The decimal mark; by default worked out", {.choices = {".", ","}})
       .option("--header", header_, "The first row names the columns")
       .option("--no-header", no_header_, "The first row holds values")
+      .option("--multiline", multiline_, "A quoted cell may hold lines that look like rows")
+      .option("--no-multiline", no_multiline_, "Each line is a row, whatever quotes it leaves open")
       .option("--skip", options_.skip, "Lines above the table to pass over", {.min = 0})
       .option("--missing", options_.missing,
               "Words or numbers that stand for no value, besides NA and the like");
@@ -26,6 +28,7 @@ data::TableOptions TableFlags::options() const {
   data::TableOptions options = options_;
   if (header_ && no_header_) fail("give either --header or --no-header");
   if (header_ || no_header_) options.header = header_;
+  if (multiline_ || no_multiline_) options.multiline = multiline_;
   if (decimal_) options.decimal = decimal_->front();
   if (separator_ == "tab" || separator_ == "\\t") {
     options.separator = '\t';

@@ -16,7 +16,7 @@ class TableFlags {
 
  private:
   std::optional<std::string> separator_, decimal_;
-  bool header_ = false, no_header_ = false;
+  bool header_ = false, no_header_ = false, multiline_ = false, no_multiline_ = false;
   data::TableOptions options_;
 };
 

@@ -59,7 +59,7 @@ int trace_main(int argc, char** argv) {
     plot.width = 900;
     plot.height = 560;
     save_plot(plot, out);
-    fmt::print("{}\nWrote {}\n", to_string(table), out);
+    say("{}\nWrote {}\n", to_string(table), out);
   });
 }
 

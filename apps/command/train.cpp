@@ -30,6 +30,7 @@ struct TrainRequest {
   TableFlags table{};
 
   [[nodiscard]] std::string checkpoint() const { return out + ".checkpoint"; }
+  [[nodiscard]] std::string old_checkpoint() const { return checkpoint() + ".old"; }
 };
 
 struct TrainingRows {
@@ -38,7 +39,8 @@ struct TrainingRows {
 
 void check_paths(const TrainRequest& request) {
   namespace fs = std::filesystem;
-  for (const std::string& output : {request.out, request.plot, request.checkpoint()}) {
+  for (const std::string& output :
+       {request.out, request.plot, request.checkpoint(), request.old_checkpoint()}) {
     check_is_not_input(output, request.file);
     if (!fs::path(output).has_filename() || fs::is_directory(output))
       fail("expected a file to write, got the folder '", output, "'");
@@ -50,25 +52,40 @@ void check_paths(const TrainRequest& request) {
   }
   if (request.resume && !fs::exists(request.checkpoint()))
     fail("--resume: there is no checkpoint ", request.checkpoint());
+  // A run that ends writes its model after its checkpoint.
+  if (!request.resume && fs::exists(request.checkpoint()) &&
+      (!fs::exists(request.out) ||
+       fs::last_write_time(request.out) < fs::last_write_time(request.checkpoint()))) {
+    fail(request.checkpoint(),
+         " holds an unfinished run: add --resume to go on, or delete it to start again");
+  }
+}
+
+void set_old_checkpoint_aside(const TrainRequest& request) {
+  if (request.resume || !std::filesystem::exists(request.checkpoint())) return;
+  std::filesystem::rename(request.checkpoint(), request.old_checkpoint());
+  say("Note: starting again; the last run's checkpoint is now {}\n", request.old_checkpoint());
 }
 
 void print_plan(const train::TabularData& data, const train::Preprocessing& preprocessing,
                 const TrainingRows& rows) {
-  for (const std::string& note : data.notes) fmt::print("Note: {}\n", note);
+  for (const std::string& note : data.notes) say("Note: {}\n", note);
   std::vector<std::string> texts;
   for (const train::Field& feature : preprocessing.features) {
     if (feature.is_text()) texts.push_back(feature.column.name);
   }
   const bool classifies = data.task == train::Task::classification;
-  fmt::print("{}\n", task_text(preprocessing, classifies));
+  say("{}\n", task_text(preprocessing, classifies));
   if (const train::Field& target = preprocessing.targets[0]; classifies) {
-    fmt::print("Classes: {}{}\n", in_quotes(target.column.categories),
-               target.is_text() ? "" : " (for quantities, add --task regression)");
+    say("Classes: {}{}\n", in_quotes(target.column.categories),
+        target.is_text() ? "" : " (for quantities, add --task regression)");
   }
-  if (!texts.empty()) fmt::print("Taken as categories: {}\n", in_quotes(texts));
-  fmt::print("Rows: {} to train on, {} to decide when to stop, {} held out.\n", rows.training.size(),
-             rows.validation.size(), rows.test.size());
-  std::fflush(stdout);
+  if (const train::Field& target = preprocessing.targets[0];
+      std::ranges::count(target.column.categories, "NA") > 0)
+    say("Note: 'NA' is a class; if it stands for no value, add --missing NA\n");
+  if (!texts.empty()) say("Taken as categories: {}\n", in_quotes(texts));
+  say("Rows: {} to train on, {} to decide when to stop, {} held out.\n", rows.training.size(),
+      rows.validation.size(), rows.test.size());
 }
 
 // All that a resumed run must share with the one that it continues.
@@ -181,6 +198,7 @@ void train_on_table(TrainRequest request) {
   train::TabularModel model{preprocessing, train::tabular_network(preprocessing, request.hidden)};
   make_folder(std::filesystem::path(request.out).parent_path());
   const train::StopOnSignal stop_on_signal;
+  set_old_checkpoint_aside(request);
   print_plan(data, preprocessing, rows);
   const train::History history = fit_network(model, rows, request);
   if (history.ending == train::Ending::interrupted) {
@@ -191,13 +209,12 @@ void train_on_table(TrainRequest request) {
   model.save(request.out);
   const bool can_go_on = history.ending == train::Ending::finished;
   if (!can_go_on) std::filesystem::remove(request.checkpoint());
-  fmt::print("{} after {}, and kept the weights of epoch {}.{}\n\nOn the held-out rows:\n{}\nWrote {}\n",
-             can_go_on ? "Finished" : "Stopped improving", counted(history.records.back().epoch, "epoch"),
-             history.records[*history.best].epoch,
-             can_go_on ? " To go on, add --resume and more --epochs." : "",
-             to_string(held_out_scores(model, rows.training, rows.test)), request.out);
+  say("{} after {}, and kept the weights of epoch {}.{}\n\nOn the held-out rows:\n{}\nWrote {}\n",
+      can_go_on ? "Finished" : "Stopped improving", counted(history.records.back().epoch, "epoch"),
+      history.records[*history.best].epoch, can_go_on ? " To go on, add --resume and more --epochs." : "",
+      to_string(held_out_scores(model, rows.training, rows.test)), request.out);
   save_learning_curve(history, data.task, request.plot);
-  fmt::print("Wrote {}\n", request.plot);
+  say("Wrote {}\n", request.plot);
 }
 
 int train_main(int argc, char** argv) {

@@ -1,11 +1,17 @@
 #include <gradus/apps/support/output.hpp>
 
+#include <cstdio>
 #include <filesystem>
 
 #include <gradus/lib/core/error.hpp>
 #include <gradus/lib/file.hpp>
 
 namespace gradus::apps {
+
+void write_out(std::string_view text) {
+  std::fwrite(text.data(), 1, text.size(), stdout);
+  std::fflush(stdout);
+}
 
 void make_folder(const std::string& path) {
   std::error_code error;

@@ -1,15 +1,17 @@
 #include <gradus/apps/support/program.hpp>
 
-#include <fmt/format.h>
-
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
+#include <csignal>
 #include <filesystem>
+#include <iostream>
 
 namespace gradus::apps {
 namespace {
+
+volatile std::sig_atomic_t pipe_closed = 0;
 
 std::string choices_of(const OptionRules& rules) { return CLI::detail::join(rules.choices, "|"); }
 
@@ -56,18 +58,21 @@ int Program::run(int argc, char** argv, const std::function<void()>& body) const
     if (is_positional(option) || !has_positional) added->expected(1, -1)->allow_extra_args();
   }
 
+  // A reader that has seen enough, as `head` has, must not end the work.
+  std::signal(SIGPIPE, [](int /*signal*/) { pipe_closed = 1; });
   try {
     app.parse(argc, argv);
     body();
-    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) fail("could not write to standard output");
+    if ((std::fflush(stdout) != 0 || std::ferror(stdout) != 0) && pipe_closed == 0)
+      fail("could not write to standard output");
     return 0;
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    fmt::print(stderr, "{0}: {1}\n'{0} --help' lists the options.\n", name, error.what());
+    std::cerr << name << ": " << error.what() << "\n'" << name << " --help' lists the options.\n";
     return 2;
   } catch (const std::exception& error) {
-    fmt::print(stderr, "{}: {}\n", name, error.what());
+    std::cerr << name << ": " << error.what() << '\n';
     return 1;
   }
 }

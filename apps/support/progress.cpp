@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include <gradus/apps/support/output.hpp>
 #include <gradus/apps/support/text.hpp>
 
 namespace gradus::apps {
@@ -40,14 +41,15 @@ void ProgressBar::update(std::int64_t done, const std::string& status) {
   // A line that wrapped could not be overwritten.
   winsize window{};
   ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-  fmt::print(stderr, "\r{:.{}}\033[K", line + "  " + printable(status),
-             window.ws_col > 0 ? window.ws_col - 1 : 79);
+  std::fputs(fmt::format("\r{:.{}}\033[K", line + "  " + printable(status),
+                         window.ws_col > 0 ? window.ws_col - 1 : 79)
+                 .c_str(),
+             stderr);
 }
 
 void ProgressBar::print(const std::string& line) {
   wipe();
-  fmt::print("{}\n", line);
-  std::fflush(stdout);
+  say("{}\n", line);
 }
 
 void ProgressBar::wipe() {

@@ -14,8 +14,7 @@ std::size_t length_of_leading_number(const std::string& text) {
 }
 
 std::string csv_cell(std::string text) {
-  if (text.size() > 1 && text.find_first_of("=+-@\t\r") == 0 && length_of_leading_number(text) < text.size())
-    text.insert(0, "'");
+  if (is_formula(text)) text.insert(0, "'");
   if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
   std::string quoted = "\"";
   for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
@@ -37,6 +36,14 @@ std::string table_lines(const Table& table, const Format& format) {
 }
 
 }  // namespace
+
+bool is_formula(const std::string& text) {
+  if (text.size() < 2 || length_of_leading_number(text) == text.size()) return false;
+  if (text.find_first_of("=\t\r") == 0) return true;
+  // Labels such as +1, -ve, ++ and @home compute nothing.
+  return text.find_first_of("+-@") == 0 &&
+         text.find_first_of("+-*/^&=<>(|!", text.find_first_not_of("+-/", 1)) != std::string::npos;
+}
 
 const std::string& Table::cell(std::size_t row, std::size_t column) const {
   static const std::string empty;

@@ -22,4 +22,7 @@ std::string to_string(const Table& table);
 /// A cell that a spreadsheet would take for a formula gets a leading apostrophe.
 std::string to_csv(const Table& table);
 
+/// Whether a spreadsheet would compute something from a cell with this text.
+bool is_formula(const std::string& text);
+
 }  // namespace gradus::apps

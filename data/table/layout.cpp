@@ -36,7 +36,7 @@ std::vector<Record> sample_records(const LineWindow& window, char separator, std
                                    const TableOptions& options) {
   constexpr std::size_t enough_cells = 200'000, enough_records = 4;
   std::vector<Record> records;
-  RecordScanner scanner(separator);
+  RecordScanner scanner(separator, options.multiline.value_or(true));
   int64_t line = window.line();
   std::size_t cells = 0;
   for (std::string_view rest = window.text(); !rest.empty() && scanner.scan(rest);
@@ -60,6 +60,10 @@ std::vector<Record> sample_records(const LineWindow& window, char separator, std
     line += scanner.lines;
   }
   return records;
+}
+
+Records below(const Record& record, Records rows) {
+  return {std::ranges::upper_bound(rows, record.line, {}, &Record::line), rows.end()};
 }
 
 // The usual number of cells, less those at the end that no row uses.
@@ -102,23 +106,12 @@ char find_separator(const LineWindow& window, const TableOptions& options) {
   return best_score > 0.5 ? best : '\t';
 }
 
-std::size_t count_titles(Records records, std::size_t width) {
-  const auto is_full = [&](const Record& record) { return record.fits(width) && !record.is_sparse(width); };
-  const auto first_full = std::ranges::find_if(records, is_full);
-  const auto heads_numbers = [&](Records::iterator record) {
-    return record != records.end() && is_full(*record) && record->numbers == 0 && records.back().numbers > 0;
-  };
-  const bool under_header = first_full != records.end() && first_full->numbers == 0;
-
-  auto record = records.begin();
-  for (; record + 1 != records.end(); ++record) {
-    // A spreadsheet pads its titles to the table's width.
-    const bool is_padded =
-        record < first_full && record->words > 0 && (under_header || (record->used == 1 && width > 2));
-    const bool stands_apart = record->blank_follows && record->words > 0 && heads_numbers(record + 1);
-    if (record->fits(width) && !(is_padded && first_full != records.end()) && !stands_apart) break;
+std::size_t count_distinct(Records rows, std::size_t column, Look look) {
+  std::unordered_set<std::string_view> texts;
+  for (const Record& row : rows) {
+    if (row.cells[column].look == look) texts.insert(row.cells[column].text);
   }
-  return record - records.begin();
+  return texts.size();
 }
 
 // Nothing if the column is empty. A few words, however often they come, don't make numbers into categories.
@@ -126,17 +119,42 @@ std::optional<Column::Kind> kind_of(Records rows, std::size_t column) {
   const auto count = [&](Look look) {
     return std::ranges::count(rows, look, [&](const Record& row) { return row.cells[column].look; });
   };
-  const auto count_distinct = [&](Look look) {
-    std::unordered_set<std::string_view> texts;
-    for (const Record& row : rows) {
-      if (row.cells[column].look == look) texts.insert(row.cells[column].text);
-    }
-    return texts.size();
-  };
   const auto numbers = count(Look::number), words = count(Look::word);
   if (numbers + words == 0) return {};
-  return numbers >= words || count_distinct(Look::number) > count_distinct(Look::word) ? Column::Kind::number
-                                                                                       : Column::Kind::text;
+  const bool is_numeric = numbers >= words || count_distinct(rows, column, Look::number) >
+                                                  count_distinct(rows, column, Look::word);
+  return is_numeric ? Column::Kind::number : Column::Kind::text;
+}
+
+// Whether a word of `record` stands above a column of numbers, as it can in a header or a title but in no
+// row.
+bool names_numbers(const Record& record, Records rows, std::size_t width) {
+  for (std::size_t column = 0; column < width; ++column) {
+    if (record.cells[column].look == Look::word && kind_of(rows, column) == Column::Kind::number) return true;
+  }
+  return false;
+}
+
+bool is_clear_header(const Record& record, Records rows, std::size_t width) {
+  return record.fits(width) && record.numbers == 0 && names_numbers(record, rows, width);
+}
+
+// How many of the first records may be titles. `rows` are all that have the table's width.
+std::size_t count_titles(Records records, Records rows, std::size_t width) {
+  const auto is_full = [&](const Record& record) { return record.fits(width) && !record.is_sparse(width); };
+  const auto first_full = std::ranges::find_if(records, is_full);
+  const bool under_header = first_full != records.end() && first_full->numbers == 0;
+
+  auto record = records.begin();
+  for (; record + 1 != records.end(); ++record) {
+    // A spreadsheet pads its titles to the table's width.
+    const bool is_padded = record < first_full && first_full != records.end() && record->words > 0 &&
+                           (under_header || (record->used == 1 && width > 2));
+    const bool stands_apart = record->blank_follows && record->words > 0 && is_full(record[1]) &&
+                              is_clear_header(record[1], below(record[1], rows), width);
+    if (record->fits(width) && !is_padded && !stands_apart) break;
+  }
+  return record - records.begin();
 }
 
 // pandas names the columns of a bare array 0, 1, 2, ...
@@ -165,19 +183,23 @@ bool may_name_years(const Record& first, Records rows, std::size_t width) {
          std::ranges::adjacent_find(numbers, breaks_the_count) == numbers.end();
 }
 
-bool starts_with_header(Records records, std::size_t width, const std::string& path) {
-  const Record& first = records.front();
-  const Records rows = records.subspan(1);
-  if (rows.empty()) return first.numbers == 0;
+bool starts_with_header(const Record& first, Records rows, std::size_t width, const std::string& path) {
+  if (rows.empty()) return first.numbers == 0 && first.words > 0;
 
   std::optional<std::size_t> word, number;  // Above a column of numbers.
-  bool recurs = false;
+  bool is_like_row = first.words == 0;
   for (std::size_t column = width; column-- > 0;) {
     const SampledCell& cell = first.cells[column];
-    if (cell.look == Look::missing) continue;
-    if (kind_of(rows, column) == Column::Kind::number) (cell.look == Look::word ? word : number) = column;
-    recurs = recurs || std::ranges::any_of(
-                           rows, [&](const Record& row) { return row.cells[column].text == cell.text; });
+    const bool is_numeric = kind_of(rows, column) == Column::Kind::number;
+    if (cell.look == Look::missing) {
+      // Only an index, which comes first, is saved without a name.
+      is_like_row = is_like_row || (is_numeric && (column > 0 || !cell.text.empty()));
+      continue;
+    }
+    if (is_numeric) (cell.look == Look::word ? word : number) = column;
+    is_like_row = is_like_row || std::ranges::any_of(rows, [&](const Record& row) {
+                    return row.cells[column].text == cell.text;
+                  });
   }
   if (word && number) {
     fail(path, ", line ", first.line, ": ", in_quotes(first.cells[*word].text), " in column ", *word + 1,
@@ -190,15 +212,19 @@ bool starts_with_header(Records records, std::size_t width, const std::string& p
     fail(path, ", line ", first.line,
          " counts the columns. Say whether it is a header with --header or --no-header");
   }
-  return word || (!number && !recurs && first.numbers == 0);
+  return word || (!number && !is_like_row && first.numbers == 0);
 }
 
-// Above a table with no header, a line that doesn't fit may be a broken header or row as well as a title.
-void check_titles(Records titles, std::size_t width, char separator, const std::string& path) {
+// With no clear header below it, a line that doesn't fit may be a broken header or row as well as a title.
+void check_titles(Records titles, const Record& first, std::size_t width, char separator,
+                  const std::string& path) {
   for (const Record& title : titles) {
-    const bool touches_table = &title == &titles.back() && !title.blank_follows;
+    const bool touches_table = &title == &titles.back() && (!title.blank_follows || first.blank_follows);
     if (title.numbers > title.words || (touches_table && !title.fits(width) && 2 * title.used >= width)) {
-      fail_ragged(path, title.line, title.cells.size(), width, separator);
+      fail_ragged(path, title.line, title.cells.size(), width, separator,
+                  title.cells.size() + 1 == width
+                      ? "If it is a header as R writes it, add a name for the row labels. "
+                      : "");
     }
   }
 }
@@ -222,14 +248,14 @@ void gather_lines(LineWindow& window) {
 
 }  // namespace
 
-void fail_ragged(const std::string& path, int64_t line, std::size_t cells, std::size_t width,
-                 char separator) {
+void fail_ragged(const std::string& path, int64_t line, std::size_t cells, std::size_t width, char separator,
+                 std::string_view hint) {
   const std::string by = separator == ' '    ? "spaces"
                          : separator == '\t' ? "tabs"
                                              : join('\'', separator, '\'');
   fail(path, ", line ", line, ", column ", std::min(cells, width) + 1, ": expected ", width,
-       " cells separated by ", by, ", got ", cells,
-       ". Mend the line, or pass over titles with --skip, or choose another --separator");
+       " cells separated by ", by, ", got ", cells, ". ", hint,
+       "Mend the line, or pass over titles with --skip, or choose another --separator");
 }
 
 Layout find_layout(LineWindow& window, const std::string& path, const TableOptions& options) {
@@ -246,20 +272,28 @@ Layout find_layout(LineWindow& window, const std::string& path, const TableOptio
   const std::size_t width = usual_width(records);
   if (width > max_columns) fail(path, " has more than ", max_columns, " columns");
 
-  const std::size_t titles = options.skip ? 0 : count_titles(records, width);
-  const Record& first = records[titles];
-  if (!first.fits(width)) fail_ragged(path, first.line, first.cells.size(), width, layout.separator);
   // Rows of another width are refused when they are read.
-  records.erase(std::remove_if(records.begin() + titles + 1, records.end(),
-                               [&](const Record& record) { return !record.fits(width); }),
-                records.end());
-  const Records table = Records(records).subspan(titles);
-  layout.has_header = options.header ? *options.header : starts_with_header(table, width, path);
-  if (!layout.has_header) check_titles(Records(records).first(titles), width, layout.separator, path);
-
+  std::vector<Record> fitting = records;
+  std::erase_if(fitting, [&](const Record& record) { return !record.fits(width); });
+  std::size_t titles = options.skip ? 0 : count_titles(records, fitting, width);
+  if (const Record& top = records[titles]; !top.fits(width))
+    fail_ragged(path, top.line, top.cells.size(), width, layout.separator);
+  Records rows = below(records[titles], fitting);
+  layout.has_header =
+      options.header ? *options.header : starts_with_header(records[titles], rows, width, path);
+  // With no header below it, a line that can be a row is one, however sparse. An empty line sets a title
+  // apart, unless the caller counts on every row.
+  const auto is_row = [&](const Record& record) {
+    const bool is_apart = record.blank_follows && record.used == 1 && !options.keep_empty_rows;
+    return record.fits(width) && !is_apart && !names_numbers(record, rows, width);
+  };
+  while (!layout.has_header && titles > 0 && is_row(records[titles - 1])) --titles;
+  const Record& first = records[titles];
+  if (!layout.has_header || !is_clear_header(first, rows, width))
+    check_titles(Records(records).first(titles), first, width, layout.separator, path);
+  if (!layout.has_header) rows = Records(fitting).last(below(first, fitting).size() + 1);
   layout.has_empty_tail = first.cells.size() > width;
 
-  const Records rows = table.subspan(layout.has_header ? 1 : 0);
   DecimalVote decimal;
   for (std::size_t column = 0; column < width; ++column) {
     const std::optional<Column::Kind> kind = kind_of(rows, column);
@@ -267,14 +301,17 @@ Layout find_layout(LineWindow& window, const std::string& path, const TableOptio
     layout.columns.push_back({.name = name.empty() ? std::to_string(column + 1) : name,
                               .position = static_cast<int64_t>(column),
                               .kind = kind.value_or(Column::Kind::number)});
-    layout.seen.push_back(kind.has_value());
+    layout.distinct.push_back(count_distinct(rows, column, Look::number) +
+                              count_distinct(rows, column, Look::word));
     if (kind != Column::Kind::number) continue;
     for (const Record& row : rows) decimal.add(row.cells[column].text);
   }
   layout.decimal = options.decimal ? options.decimal : decimal.result(layout.separator);
 
-  window.consume(first.offset, first.line - window.line());
-  if (RecordScanner header(layout.separator); layout.has_header && header.scan(window.text())) {
+  if (layout.has_header || titles > 0) window.consume(first.offset, first.line - window.line());
+  layout.skipped_lines = window.line() - 1;
+  if (RecordScanner header(layout.separator, options.multiline.value_or(true));
+      layout.has_header && header.scan(window.text())) {
     window.consume(header.bytes, header.lines);
   }
   return layout;

@@ -56,24 +56,27 @@ template <class T>
 class RowReader {
  public:
   RowReader(const std::string& path, detail::LineWindow& window, detail::RowConverter& converter,
-            int64_t width)
+            const TableOptions& options, int64_t width)
       : path_(path),
         window_(window),
         converter_(converter),
-        record_(converter.layout().separator),
+        options_(options),
+        record_(converter.layout().separator, options.multiline.value_or(true)),
+        skipped_lines_(converter.layout().skipped_lines),
         rows_(width) {
     for (int i = 0; i < 16; ++i) pieces_.push_back({GrowingRows<T>(width)});
   }
 
-  Tensor read() {
+  Table read() {
     for (bool more = true; more;) {
       const bool is_whole = read_window();
       more = window_.extend();
       if (!more && !is_whole)
         fail(path_, ", line ", window_.line(), ", column ", record_.cells.size() + 1,
-             ": a quote is never closed");
+             ": a quote is never closed. If it is part of the text, add --no-multiline");
     }
-    return rows_.finish();
+    if (rows_.size() == 0) fail(path_, " has a header but no rows");
+    return {converter_.finish(), rows_.finish(), skipped_lines_};
   }
 
  private:
@@ -125,18 +128,51 @@ class RowReader {
       window_.consume(stop - start, rows_.size() - before);
       if (stop >= end) return true;
       if (!record_.scan(window_.text())) return false;
-      if (!record_.is_blank()) {
-        converter_.convert(record_.cells, window_.line(), rows_.next());
-        rows_.add();
-      }
+      if (record_.lines > 1 && !options_.multiline) check_quotes();
+      add_record();
       window_.consume(record_.bytes, record_.lines);
     }
+  }
+
+  [[nodiscard]] std::string_view record_text() const { return window_.text().substr(0, record_.bytes); }
+
+  void add_record() {
+    if (record_.is_blank()) {
+      // A lone "" is how a table of one column says that a cell is missing.
+      const bool is_lone_cell = record_.cells.size() == 1;
+      if (is_lone_cell ? record_text().find('"') == std::string_view::npos : !options_.keep_empty_rows) {
+        ++skipped_lines_;
+        return;
+      }
+      record_.cells.resize(converter_.layout().columns.size());
+    }
+    converter_.convert(record_, window_.line(), rows_.next());
+    rows_.add();
+  }
+
+  // Two stray quotes make one cell of all the rows between them. The sign is that the record's first and last
+  // lines are rows by themselves.
+  void check_quotes() {
+    const std::string_view text = record_text();
+    detail::RecordScanner line(converter_.layout().separator, false);
+    line.scan(text.substr(text.find_last_of("\r\n", text.find_last_not_of("\r\n")) + 1));
+    if (!converter_.looks_like_row(line)) return;
+    line.scan(text);
+    if (!converter_.looks_like_row(line)) return;
+    if (std::ranges::count(line.cells, "\"") == 0 || line.cells.size() == 1) {
+      fail(path_, ", line ", window_.line(), ": a quoted cell runs on to line ",
+           window_.line() + record_.lines - 1,
+           ", but these lines look like rows. Say which they are with --multiline or --no-multiline");
+    }
+    record_ = std::move(line);  // A ditto mark: this file's quotes don't span lines.
   }
 
   const std::string& path_;
   detail::LineWindow& window_;
   detail::RowConverter& converter_;
+  const TableOptions& options_;
   detail::RecordScanner record_;
+  int64_t skipped_lines_;
   GrowingRows<T> rows_;
   std::vector<Piece> pieces_;
 };
@@ -166,14 +202,14 @@ TableOptions checked(const TableOptions& options) {
 }  // namespace
 
 struct TableReader::State {
-  State(const std::string& file, const TableOptions& options)
+  State(const std::string& file, TableOptions given)
       : path(file),
-        dtype(options.dtype),
+        options(std::move(given)),
         window(file),
         converter(file, find_layout(window, file, options), options.missing) {}
 
   std::string path;
-  DType dtype;
+  TableOptions options;
   detail::LineWindow window;
   detail::RowConverter converter;
   bool was_read = false;
@@ -193,16 +229,18 @@ bool TableReader::has_header() const { return state_->converter.layout().has_hea
 bool TableReader::has_empty_tail() const { return state_->converter.layout().has_empty_tail; }
 const std::vector<Column>& TableReader::columns() const { return state_->converter.layout().columns; }
 void TableReader::set_kind(int64_t column, Column::Kind kind) { state_->converter.set_kind(column, kind); }
+int64_t TableReader::sampled_values(int64_t column) const {
+  return state_->converter.layout().distinct.at(column);
+}
+void TableReader::keep_labels(int64_t column) { state_->converter.keep_labels(column); }
 
 Table TableReader::read() {
   State& state = *state_;
   if (std::exchange(state.was_read, true)) fail("TableReader: ", state.path, " has been read already");
   const int64_t width =
       std::ssize(columns()) - std::ranges::count(columns(), Column::Kind::ignored, &Column::kind);
-  return with_real_type(state.dtype, [&]<class T>(T) {
-    const Tensor values = RowReader<T>(state.path, state.window, state.converter, width).read();
-    if (values.size(0) == 0) fail(state.path, " has a header but no rows");
-    Table table{state.converter.finish(), values};
+  return with_real_type(state.options.dtype, [&]<class T>(T) {
+    Table table = RowReader<T>(state.path, state.window, state.converter, state.options, width).read();
     count_missing<T>(table);
     return table;
   });

@@ -3,6 +3,7 @@
 #include <gradus/lib/io/text.hpp>
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 namespace gradus::data::detail {
@@ -60,7 +61,7 @@ bool LineWindow::extend() {
   return true;
 }
 
-RecordScanner::RecordScanner(char separator) : separator_(separator) {
+RecordScanner::RecordScanner(char separator, bool multiline) : separator_(separator), multiline_(multiline) {
   for (const char c : {'\n', '\r', separator, separator == ' ' ? '\t' : separator}) {
     ends_cell_[static_cast<unsigned char>(c)] = true;
   }
@@ -70,14 +71,15 @@ bool RecordScanner::scan(std::string_view text) {
   cells.clear();
   if (!unescaped_.empty()) unescaped_.clear();
   lines = 1;
-  const char* const end = text.data() + text.size();
+  const char* const end =
+      multiline_ ? text.data() + text.size() : &*std::ranges::find_if(text, is_line_break);
   const char* at = after_padding(&text.front());
   while (true) {
     const char* const first = at;
     const char* const close = *at == '"' ? closing_quote(at, end) : nullptr;
-    if (close == end) return false;
+    if (close == end && multiline_) return false;
     std::string_view cell;
-    if (close != nullptr && (ends_cell(close[1]) || ends_cell(*after_padding(close + 1)))) {
+    if (close != nullptr && close != end && (ends_cell(close[1]) || ends_cell(*after_padding(close + 1)))) {
       cell = unquoted({first + 1, close});
       at = separator_ == ' ' ? close + 1 : after_padding(close + 1);
     } else {
@@ -113,6 +115,11 @@ const char* RecordScanner::scan_simple_cell(const char* text, std::string_view& 
 }
 
 bool RecordScanner::is_blank() const { return std::ranges::all_of(cells, &std::string_view::empty); }
+
+bool RecordScanner::fits(std::size_t width) const {
+  return cells.size() >= width &&
+         std::all_of(cells.begin() + width, cells.end(), std::mem_fn(&std::string_view::empty));
+}
 
 const char* RecordScanner::after_padding(const char* text) const {
   while (*text == ' ' || (*text == '\t' && separator_ != '\t')) ++text;

@@ -48,11 +48,15 @@ class LineWindow {
 /// Cuts a record into cells, without their quotes and the spaces around them.
 class RecordScanner {
  public:
-  explicit RecordScanner(char separator);
+  /// Without `multiline`, a quote that its line doesn't close is ordinary text.
+  explicit RecordScanner(char separator, bool multiline = true);
 
   /// Scans the first record of a text that ends with a line break. False if a quote is still open at the end.
   bool scan(std::string_view text);
+  /// Whether all cells are empty.
   [[nodiscard]] bool is_blank() const;
+  /// Whether there are `width` cells, not counting empty ones after those.
+  [[nodiscard]] bool fits(std::size_t width) const;
   /// Scans a cell with no padding, inner quote or line break, and returns its end; null for any other cell.
   const char* scan_simple_cell(const char* text, std::string_view& cell) const;
 
@@ -66,6 +70,7 @@ class RecordScanner {
   std::string_view unquoted(std::string_view inside);
 
   char separator_;
+  bool multiline_;
   std::array<bool, 256> ends_cell_{};
   std::deque<std::string> unescaped_;
 };

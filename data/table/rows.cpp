@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <limits>
 
 namespace gradus::data::detail {
@@ -15,6 +16,15 @@ using Kind = Column::Kind;
 template <class T>
 bool is_too_large(double value) {
   return std::abs(value) > std::numeric_limits<T>::max();
+}
+
+// From here on, T doesn't hold every integer.
+template <class T>
+constexpr double exact_limit = int64_t{1} << std::numeric_limits<T>::digits;
+
+template <class T>
+bool is_large_integer(double value) {
+  return std::abs(value) >= exact_limit<T> && value == std::floor(value);
 }
 
 }  // namespace
@@ -28,7 +38,7 @@ RowConverter::RowConverter(std::string path, Layout layout, std::vector<std::str
     if (const auto number = parse_number(word, word.find(',') == std::string::npos ? '.' : ','))
       missing_numbers_.push_back(*number);
   }
-  for (const bool seen : layout_.seen) states_.push_back({.is_known = seen});
+  for (const int64_t values : layout_.distinct) states_.push_back({.is_known = values > 0});
 }
 
 void RowConverter::set_kind(int64_t column, Kind kind) {
@@ -38,20 +48,52 @@ void RowConverter::set_kind(int64_t column, Kind kind) {
   states_[column].is_known = states_[column].is_chosen = true;
 }
 
+void RowConverter::keep_labels(int64_t column) { states_.at(column).keeps_labels = true; }
+
+bool RowConverter::looks_like_row(const RecordScanner& record) const {
+  return record.fits(layout_.columns.size()) &&
+         std::ranges::all_of(layout_.columns, [&](const Column& column) {
+           const std::string_view cell = record.cells[column.position];
+           return column.kind != Kind::number || is_missing(cell, missing_words_) || looks_like_number(cell);
+         });
+}
+
 template <class T>
-void RowConverter::convert(std::span<const std::string_view> cells, int64_t line, T* row) {
+void RowConverter::convert(const RecordScanner& record, int64_t line, T* row) {
   const std::size_t width = layout_.columns.size();
-  if (cells.size() < width || !std::ranges::all_of(cells.subspan(width), &std::string_view::empty)) {
-    fail_ragged(path_, line, cells.size(), width, layout_.separator);
-  }
+  if (!record.fits(width)) fail_ragged(path_, line, record.cells.size(), width, layout_.separator);
   for (Column& column : layout_.columns) {
     if (column.kind == Kind::ignored) continue;
-    const std::string_view cell = cells[column.position];
+    const std::string_view cell = record.cells[column.position];
     const std::optional<double> familiar = familiar_value(cell, column);
     const double value = familiar ? *familiar : new_value(cell, column, line);
     if (is_too_large<T>(value)) refuse(cell, column, line, join("is not a finite ", dtype_of<T>, " number"));
+    if (is_large_integer<T>(value)) check_rounding<T>(value, cell, column, line);
     *row++ = static_cast<T>(value);
   }
+}
+
+// Refuses an integer that T can't tell from another one of its column.
+template <class T>
+void RowConverter::check_rounding(double value, std::string_view cell, const Column& column, int64_t line) {
+  std::string digits;
+  if (std::abs(value) < exact_limit<double>) {
+    digits = join(static_cast<int64_t>(std::abs(value)));
+  } else if (cell.find_first_of("eE") == std::string_view::npos) {
+    std::ranges::copy_if(cell.substr(0, cell.find(layout_.decimal.value_or('.'))), std::back_inserter(digits),
+                         is_digit);
+    digits.erase(0, digits.find_first_not_of('0'));
+  } else {
+    return;  // A measurement such as 6.02e23.
+  }
+  const std::string& other =
+      states_[column.position].large_integers.try_emplace(static_cast<T>(value), digits).first->second;
+  if (other == digits) return;
+  refuse(cell, column, line,
+         join("and ", value < 0 ? "-" : "", other, " would be the same ", dtype_of<T>, " number. ",
+              std::abs(value) < exact_limit<double> ? "Read the table with .dtype = DType::f64"
+                                                    : "Take the column as categories with --text",
+              ", or leave the column out with --ignore"));
 }
 
 template <class T>
@@ -67,9 +109,11 @@ const char* RowConverter::convert_familiar(const char* line, T* row) const {
   for (const Column& column : layout_.columns) {
     if (column.position > 0 && *at++ != separator) return nullptr;
     while (*at == ' ') ++at;
-    if (column.kind == Kind::number && states_[column.position].is_known && missing_numbers_.empty()) {
+    const ColumnState& state = states_[column.position];
+    if (column.kind == Kind::number && state.is_known && !state.keeps_labels && missing_numbers_.empty()) {
       double value = 0;
-      if (const char* end = read_plain_number(at, decimal, value); ends_cell(end)) {
+      if (const char* end = read_plain_number(at, decimal, value);
+          ends_cell(end) && !is_large_integer<T>(value)) {
         *row++ = static_cast<T>(value);
         at = end;
         is_blank = false;
@@ -82,25 +126,29 @@ const char* RowConverter::convert_familiar(const char* line, T* row) const {
     is_blank = is_blank && cell.empty();
     if (column.kind == Kind::ignored) continue;
     const std::optional<double> value = familiar_value(cell, column);
-    if (!value || is_too_large<T>(*value)) return nullptr;
+    if (!value || is_too_large<T>(*value) || is_large_integer<T>(*value)) return nullptr;
     *row++ = static_cast<T>(*value);
   }
   while (*at == separator) ++at;
   return is_line_break(*at) && !is_blank ? after_line_break(at) : nullptr;
 }
 
-template void RowConverter::convert(std::span<const std::string_view>, int64_t, float*);
-template void RowConverter::convert(std::span<const std::string_view>, int64_t, double*);
+template void RowConverter::convert(const RecordScanner&, int64_t, float*);
+template void RowConverter::convert(const RecordScanner&, int64_t, double*);
 template const char* RowConverter::convert_familiar(const char*, float*) const;
 template const char* RowConverter::convert_familiar(const char*, double*) const;
 
 std::optional<double> RowConverter::familiar_value(std::string_view cell, const Column& column) const {
   const ColumnState& state = states_[column.position];
-  if (column.kind == Kind::text) {
+  const bool has_categories = column.kind == Kind::text || state.keeps_labels;
+  if (has_categories) {
     if (const auto known = state.codes.find(cell); known != state.codes.end()) return known->second;
   }
-  if (is_missing(cell, missing_words_)) return std::numeric_limits<double>::quiet_NaN();
-  if (column.kind == Kind::text || !state.is_known || (!layout_.decimal && has_decimal_mark(cell))) return {};
+  const bool is_literal = state.keeps_labels && state.is_chosen && column.kind == Kind::text;
+  if (is_literal ? cell.empty() || std::ranges::count(missing_words_, cell) > 0
+                 : is_missing(cell, missing_words_))
+    return std::numeric_limits<double>::quiet_NaN();
+  if (has_categories || !state.is_known || (!layout_.decimal && has_decimal_mark(cell))) return {};
   return number_in(cell);
 }
 
@@ -125,7 +173,9 @@ double RowConverter::new_value(std::string_view cell, Column& column, int64_t li
   if (!layout_.decimal && has_decimal_mark(cell)) {
     refuse(cell, column, line, "may be a fraction or thousands. Say which with --decimal . or --decimal ,");
   }
-  return *number;
+  if (!states_[column.position].keeps_labels || std::isnan(*number)) return *number;
+  column.numbers.push_back(*number);
+  return new_category(cell, column, line);
 }
 
 double RowConverter::new_category(std::string_view cell, Column& column, int64_t line) {
@@ -153,7 +203,8 @@ std::vector<Column> RowConverter::finish() {
       refuse_word(texts[0], column, state.first_word_line);
     }
     if (column.kind == Kind::ignored) continue;
-    columns.push_back({column.name, column.position, column.kind, std::move(column.categories)});
+    if (!column.numbers.empty()) column.kind = Kind::text;
+    columns.push_back(column);
   }
   return columns;
 }

@@ -15,10 +15,13 @@ class RowConverter {
 
   [[nodiscard]] const Layout& layout() const { return layout_; }
   void set_kind(int64_t column, Column::Kind kind);
+  void keep_labels(int64_t column);
+  /// Whether a record has the table's width, and no word in a column of numbers.
+  [[nodiscard]] bool looks_like_row(const RecordScanner& record) const;
 
   /// Converts any record, or names the cell that is wrong.
   template <class T>
-  void convert(std::span<const std::string_view> cells, int64_t line, T* row);
+  void convert(const RecordScanner& record, int64_t line, T* row);
 
   /// The short cut for a line that holds nothing new or unusual, which several threads may take at once.
   /// Returns where the next line starts, or null if this one needs convert().
@@ -35,14 +38,19 @@ class RowConverter {
   struct ColumnState {
     bool is_known = false;   ///< A value or the caller has told its kind.
     bool is_chosen = false;  ///< The caller has.
+    bool keeps_labels = false;
     int64_t first_word_line = 0;
     std::unordered_map<std::string, int64_t, TextHash, std::equal_to<>> codes{};
+    /// The digits of each integer that may have been rounded, by the value that it was given.
+    std::unordered_map<double, std::string> large_integers{};
   };
 
   [[nodiscard]] std::optional<double> familiar_value(std::string_view cell, const Column& column) const;
   [[nodiscard]] std::optional<double> number_in(std::string_view cell) const;
   double new_value(std::string_view cell, Column& column, int64_t line);
   double new_category(std::string_view cell, Column& column, int64_t line);
+  template <class T>
+  void check_rounding(double value, std::string_view cell, const Column& column, int64_t line);
   [[noreturn]] void refuse_word(std::string_view cell, const Column& column, int64_t line) const;
   [[noreturn]] void refuse(std::string_view cell, const Column& column, int64_t line,
                            std::string_view why) const;

@@ -8,7 +8,7 @@
 
 namespace gradus::data {
 
-/// What is left open is worked out from the file. Each field but `dtype` is also an option of the `gradus`
+/// What is left open is worked out from the file. Each field up to `ignore` is also an option of the `gradus`
 /// command, and errors call it by that name (--separator). Columns are given by name, or by number from 1.
 struct TableOptions {
   std::optional<char> separator{};  ///< ' ' stands for any run of spaces and tabs.
@@ -20,6 +20,11 @@ struct TableOptions {
   std::vector<std::string> text{};    ///< Columns of categories, even if they look like numbers.
   std::vector<std::string> ignore{};  ///< Columns to leave out.
   DType dtype = DType::f32;
+  /// Whether a quoted cell may span lines. By default it may, unless those lines look like rows. An option of
+  /// the command too.
+  std::optional<bool> multiline{};
+  /// Whether a line of nothing but separators is a row of missing cells, or is passed over.
+  bool keep_empty_rows = false;
 };
 
 struct Column {
@@ -30,6 +35,7 @@ struct Column {
   Kind kind = Kind::number;
   std::vector<std::string> categories{};  ///< Of a text column, in the order in which they first appear.
   int64_t missing = 0;                    ///< How many cells have no value.
+  std::vector<double> numbers{};          ///< The value of each category, if they are numbers kept as labels.
 
   [[nodiscard]] bool is_named() const { return name != join(position + 1); }
 };
@@ -46,6 +52,7 @@ struct Table {
   std::vector<Column> columns;  ///< Without the ignored ones.
   /// [rows, columns]. A text cell holds the index of its category, and a missing one NaN.
   Tensor values;
+  int64_t skipped_lines = 0;  ///< The titles and empty lines that were passed over.
 
   [[nodiscard]] int64_t rows() const { return values.size(0); }
   /// A view of one column's values.
@@ -72,6 +79,11 @@ class TableReader {
   /// All of the file's columns, with the kinds that its first rows suggest.
   [[nodiscard]] const std::vector<Column>& columns() const;
   void set_kind(int64_t column, Column::Kind kind);
+  /// How many different values a column has in the first rows.
+  [[nodiscard]] int64_t sampled_values(int64_t column) const;
+  /// Keeps a column's cells as they are typed. Numbers become categories, so that 042 and 42 differ. In a
+  /// column that was set to text, NA and the like are categories too.
+  void keep_labels(int64_t column);
   /// Reads the rows; once only.
   Table read();
 

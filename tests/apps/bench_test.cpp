@@ -103,7 +103,9 @@ TEST(BenchSummary, NearThePeakMeetsOnlyTheTargetsThatAllowIt) {
 }
 
 TEST(Bench, RunsAloneAndSaysWhomItLeftOut) {
-  if (!std::filesystem::exists(test::program_path("bench"))) GTEST_SKIP() << "not built under sanitizers";
+#ifdef GRADUS_NO_BENCH
+  GTEST_SKIP() << "not built under sanitizers";
+#endif
   const TemporaryFolder folder;
   const auto result = test::run(
       {"bench", "--workloads", "airfoil", "--rounds", "1", "--seconds", "0.001", "--environments", "none"},

@@ -1,5 +1,7 @@
 #include <gradus/tests/apps/run.hpp>
 
+#include <algorithm>
+#include <array>
 #include <csignal>
 
 #include <gradus/data/table/table.hpp>
@@ -27,12 +29,21 @@ class TrainCommand : public testing::Test {
   }
 
   static std::vector<std::string> training(const std::vector<std::string>& more) {
-    std::vector<std::string> command{"gradus", "train", "houses.csv", "--hidden", "16"};
+    std::vector<std::string> command{"gradus", "train", "houses.csv"};
+    if (std::ranges::count(more, "--hidden") == 0) command.insert(command.end(), {"--hidden", "16"});
     command.insert(command.end(), more.begin(), more.end());
     return command;
   }
   apps::ProcessResult here(const std::vector<std::string>& command) const {
     return run(command, {.directory = folder.path()});
+  }
+  // Sends the signal at the command's first line of output.
+  apps::ProcessResult signalled(std::vector<std::string> command, int signal) const {
+    command[0] = program_path(command[0]);
+    apps::Process process(command, {.directory = folder.path()});
+    EXPECT_TRUE(process.read_line());
+    process.signal(signal);
+    return process.wait();
   }
 
   TemporaryFolder folder;
@@ -73,26 +84,71 @@ TEST_F(TrainCommand, LearnsSeveralTargetsWithAFullBatchOptimizer) {
   EXPECT_THAT(here({"gradus", "predict", "both", "houses.csv"}).out, testing::StartsWith("Price,Size\n10"));
 }
 
-TEST_F(TrainCommand, ARunResumedAfterCtrlCWritesTheSameModel) {
-  const auto to = [](const char* out, const char* last = "--header") {
-    return training({"--target", "price", "--out", out, "--batch-size", "1", "--epochs", "40", last});
+// The run is thousands of steps long, so that the signal arrives before its end.
+TEST_F(TrainCommand, AnInterruptedRunKeepsItsCheckpointAndResumesToTheSameModel) {
+  const auto to = [](const std::string& out, const char* last = "--header") {
+    return training({"--target", "price", "--out", out, "--batch-size", "1", "--epochs", "40", "--hidden",
+                     "256,64", last});
   };
-  ASSERT_THAT(here(to("whole")), succeeds());
+  ASSERT_THAT(here(to("unbroken")), succeeds());
 
-  std::vector<std::string> command = to("cut");
-  command[0] = program_path("gradus");
-  apps::Process process(command, {.directory = folder.path()});
-  ASSERT_TRUE(process.read_line());
-  process.signal(SIGINT);
-  const apps::ProcessResult interrupted = process.wait();
-  if (interrupted.status != 1) GTEST_SKIP() << "the run ended before the signal came";
-  EXPECT_THAT(interrupted, is_refused("--resume"));
-  EXPECT_FALSE(std::filesystem::exists(folder / "cut"));
+  for (const int signal : {SIGINT, SIGTERM}) {
+    const std::string out = join("cut", signal);
+    const apps::ProcessResult interrupted = signalled(to(out), signal);
+    ASSERT_THAT(interrupted, is_refused("--resume"));
+    EXPECT_FALSE(std::filesystem::exists(folder / out));
 
-  EXPECT_THAT(here(training({"--target", "price", "--out", "cut", "--resume"})),
-              is_refused("with --batch-size 1"));
-  ASSERT_THAT(here(to("cut", "--resume")), succeeds());
-  EXPECT_EQ(read_file(folder / "cut"), read_file(folder / "whole"));
+    const std::string checkpoint = read_file(folder / (out + ".checkpoint"));
+    EXPECT_THAT(here(to(out)), is_refused("holds an unfinished run"));
+    EXPECT_THAT(here(training({"--target", "price", "--out", out, "--resume"})),
+                is_refused("with --batch-size 1"));
+    EXPECT_EQ(read_file(folder / (out + ".checkpoint")), checkpoint);
+    ASSERT_THAT(here(to(out, "--resume")), succeeds());
+    EXPECT_EQ(read_file(folder / out), read_file(folder / "unbroken"));
+  }
+}
+
+TEST_F(TrainCommand, StartingAgainSetsAFinishedRunsCheckpointAside) {
+  ASSERT_THAT(here(training({"--target", "price", "--out", "m", "--epochs", "2"})), succeeds());
+  const std::string checkpoint = read_file(folder / "m.checkpoint");
+  EXPECT_THAT(here(training({"--target", "price", "--out", "m", "--epochs", "1"})).out,
+              HasSubstr("m.checkpoint.old"));
+  EXPECT_EQ(read_file(folder / "m.checkpoint.old"), checkpoint);
+}
+
+TEST_F(TrainCommand, AClosedPipeLosesNoWork) {
+  // The loop ends once the pipe has no reader, and only then does the command start.
+  const std::string script = "{ while (echo) 2>/dev/null; do :; done; \"$@\"; echo $? >status; } | true";
+  for (const auto& [command, last_file] : std::vector<std::pair<std::vector<std::string>, std::string>>{
+           {{"train", "houses.csv", "--target", "price", "--epochs", "2", "--out", "m"}, "m.svg"},
+           {{"compare", "houses.csv", "--optimizers", "adam", "--steps", "5", "--out", "c"},
+            "c/report.html"}}) {
+    std::vector<std::string> words{"sh", "-c", script, "sh", program_path("gradus")};
+    words.insert(words.end(), command.begin(), command.end());
+    EXPECT_EQ(apps::Process(words, {.directory = folder.path()}).wait().err, "");
+    EXPECT_EQ(read_file(folder / "status"), "0\n");
+    EXPECT_TRUE(std::filesystem::exists(folder / last_file)) << last_file;
+  }
+}
+
+TEST_F(TrainCommand, AComparisonOutlivesItsTerminal) {
+  EXPECT_THAT(
+      signalled({"gradus", "compare", "houses.csv", "--optimizers", "adam", "--steps", "50", "--out", "c"},
+                SIGHUP),
+      succeeds());
+  EXPECT_TRUE(std::filesystem::exists(folder / "c/report.html"));
+}
+
+TEST_F(TrainCommand, PrintsLabelsAsTheyWereTyped) {
+  const std::array labels{"+1", "-ve", "NA", "007"};
+  std::string text = "x,y\n";
+  for (int i = 0; i < 200; ++i) text += join("k", i % 4, ',', labels[i % 4], '\n');
+  folder.write("labels.csv", text);
+  folder.write("new.csv", "x\nk0\nk1\nk2\nk3\n");
+  ASSERT_THAT(
+      here({"gradus", "train", "labels.csv", "--target", "y", "--text", "y", "--epochs", "30", "--out", "m"}),
+      succeeds());
+  EXPECT_EQ(here({"gradus", "predict", "m", "new.csv"}).out, "y\n+1\n-ve\nNA\n007\n");
 }
 
 TEST_F(TrainCommand, RefusesBeforeItHarmsAnything) {

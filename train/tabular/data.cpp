@@ -16,6 +16,8 @@ namespace {
 using data::Column;
 
 constexpr int64_t max_classes = 10'000;
+// Unless the user says otherwise, integers are classes if there are this few, with this many rows for each.
+constexpr int64_t max_integer_classes = 10, min_rows_per_class = 5;
 
 // The values that a column has in the data's rows, and how often; no more than `limit` + 1 different ones.
 std::map<double, int64_t> value_counts(const TabularData& data, int64_t column, int64_t limit) {
@@ -39,7 +41,11 @@ void keep_rows_with_targets(TabularData& data) {
   }
   if (data.rows.empty()) fail("no row has a value for the target");
   if (const int64_t lost = data.table.rows() - std::ssize(data.rows); lost > 0) {
-    data.notes.push_back(join("left out ", counted(lost, "row"), " with a missing target"));
+    const bool is_text = data.table.columns[data.targets.front()].kind == Column::Kind::text &&
+                         data.table.columns[data.targets.front()].numbers.empty();
+    data.notes.push_back(
+        join("left out ", counted(lost, "row"), " with a missing target",
+             is_text ? " (if a word such as NA is a class, name the target in --text)" : ""));
   }
 }
 
@@ -47,7 +53,8 @@ Task choose_task(const TabularData& data, std::optional<Task> wanted) {
   const Column& first = data.table.columns[data.targets.front()];
   for (const int64_t target : data.targets) {
     const Column& column = data.table.columns[target];
-    if (column.kind == Column::Kind::text && (wanted == Task::regression || data.targets.size() > 1)) {
+    if (column.kind == Column::Kind::text && column.numbers.empty() &&
+        (wanted == Task::regression || data.targets.size() > 1)) {
       fail(describe(column), " holds text such as ", in_quotes(column.categories.front()),
            ", which can only be classified, as the one target");
     }
@@ -60,10 +67,14 @@ Task choose_task(const TabularData& data, std::optional<Task> wanted) {
 
   const auto counts = value_counts(data, data.targets.front(), max_classes);
   const int64_t classes = std::ssize(counts), rows = std::ssize(data.rows);
-  if (!wanted && first.kind == Column::Kind::number) {
-    const bool whole =
-        std::ranges::all_of(counts, [](const auto& count) { return count.first == std::floor(count.first); });
-    return whole && classes <= 10 && rows >= 5 * classes ? Task::classification : Task::regression;
+  if (!wanted && (first.kind == Column::Kind::number || !first.numbers.empty())) {
+    const bool are_integers = std::ranges::all_of(counts, [&](const auto& count) {
+      const double value =
+          first.numbers.empty() ? count.first : first.numbers[category_index(first, count.first)];
+      return value == std::floor(value);
+    });
+    const bool are_few = classes <= max_integer_classes && rows >= min_rows_per_class * classes;
+    return are_integers && are_few ? Task::classification : Task::regression;
   }
   if (classes > max_classes)
     fail(describe(first), " has more than ", max_classes, " different values, too many to classify");
@@ -71,6 +82,20 @@ Task choose_task(const TabularData& data, std::optional<Task> wanted) {
     fail(describe(first), " has ", classes, " different values in ", rows, " rows, too many to classify");
   }
   return Task::classification;
+}
+
+// Gives a target that was read as labels its numbers back.
+void labels_to_numbers(TabularData& data) {
+  Column& column = data.table.columns[data.targets.front()];
+  if (column.numbers.empty()) return;
+  auto* const values = data.table.values.array().data<double>();
+  for (const int64_t row : data.rows) {
+    double& cell = values[row * std::ssize(data.table.columns) + data.targets.front()];
+    cell = column.numbers[category_index(column, cell)];
+    if (std::abs(cell) >= 0x1p53)
+      fail(describe(column), " may hold codes or quantities: say which with --task");
+  }
+  column = {.name = column.name, .position = column.position, .missing = column.missing};
 }
 
 // An export's row numbers say nothing about new rows, and give the answer away in a sorted file.
@@ -89,7 +114,9 @@ bool numbers_the_rows(const TabularData& data, int64_t index) {
 
 std::string reason_to_leave_out(const TabularData& data, int64_t index) {
   const Column& column = data.table.columns[index];
-  if (value_counts(data, index, 0).empty()) return "it is empty";
+  const std::size_t values = value_counts(data, index, 1).size();
+  if (values == 0) return "it is empty";
+  if (values == 1 && column.missing == 0) return "it has one value in all rows";
   const int64_t categories = std::ssize(column.categories);
   if (categories > 20 && 2 * categories > data.table.rows() - column.missing)
     return "most of its texts come only once";
@@ -99,8 +126,10 @@ std::string reason_to_leave_out(const TabularData& data, int64_t index) {
 
 void note_spellings(TabularData& data, const Column& column) {
   std::map<std::pair<std::wstring, std::size_t>, std::string_view> seen;
-  for (const std::string& category : column.categories) {
-    const auto [other, is_new] = seen.try_emplace({folded(category), category.size()}, category);
+  for (std::size_t i = 0; i < column.categories.size(); ++i) {
+    const std::string& category = column.categories[i];
+    const std::string text = column.numbers.empty() ? category : join(column.numbers[i]);
+    const auto [other, is_new] = seen.try_emplace({folded(text), text.size()}, category);
     if (is_new) continue;
     data.notes.push_back(join(describe(column), ": ", in_quotes(other->second), " and ", in_quotes(category),
                               " count as different"));
@@ -139,8 +168,10 @@ TabularData prepare(data::Table table, TableSource source, const TabularOptions&
   TabularData data{.table = std::move(table), .source = std::move(source)};
   data.targets = data::column_indices(data.table.columns, options.targets);
   if (data.targets.empty()) data.targets = {std::ssize(data.table.columns) - 1};
+  if (data.table.skipped_lines > 0) data.notes.push_back(skipped_lines_note(data.table));
   keep_rows_with_targets(data);
   data.task = choose_task(data, options.task);
+  if (data.task == Task::regression) labels_to_numbers(data);
   choose_features(data);
   return data;
 }
@@ -153,10 +184,19 @@ TabularData TabularData::read(const std::string& path, const TabularOptions& opt
   data::TableReader reader(path, format);
   TableSource source{reader.has_header(), std::ssize(reader.columns()), format.missing};
   with_path(path, [&] {  // Before the long read.
-    for (const int64_t target : data::column_indices(reader.columns(), options.targets)) {
+    std::vector<int64_t> targets = data::column_indices(reader.columns(), options.targets);
+    for (const int64_t target : targets) {
       const Column& column = reader.columns()[target];
       if (column.kind == Column::Kind::ignored)
         fail(describe(column), " can't be both the target and ignored");
+    }
+    for (const Column& column : reader.columns()) {
+      if (options.targets.empty() && column.kind != Column::Kind::ignored) targets = {column.position};
+    }
+    if (targets.size() != 1 || options.task == Task::regression) return;
+    if (options.task || reader.columns()[targets[0]].kind == Column::Kind::text ||
+        reader.sampled_values(targets[0]) <= max_integer_classes) {
+      reader.keep_labels(targets[0]);
     }
   });
   data::Table table = reader.read();
@@ -207,7 +247,8 @@ std::vector<std::vector<int64_t>> split_rows(const TabularData& data, const std:
 
 std::string class_label(const Column& column, double cell) {
   if (column.kind == Column::Kind::number) {
-    return cell == std::floor(cell) && std::abs(cell) < 1e15 ? join(static_cast<int64_t>(cell)) : join(cell);
+    return cell == std::floor(cell) && std::abs(cell) < 0x1p63 ? join(static_cast<int64_t>(cell))
+                                                               : join(cell);
   }
   return column.categories[category_index(column, cell)];
 }
@@ -216,6 +257,10 @@ std::size_t category_index(const Column& column, double cell) {
   if (!(cell >= 0 && cell < static_cast<double>(column.categories.size())))
     fail(describe(column), " has no category ", cell);
   return static_cast<std::size_t>(cell);
+}
+
+std::string skipped_lines_note(const data::Table& table) {
+  return join("passed over ", counted(table.skipped_lines, "title or empty line"));
 }
 
 std::string describe(const Column& column) {

@@ -44,6 +44,9 @@ std::string class_label(const data::Column& column, double cell);
 /// A text column's cell as an index of its categories, checked.
 std::size_t category_index(const data::Column& column, double cell);
 
+/// "passed over 2 title or empty lines"
+std::string skipped_lines_note(const data::Table& table);
+
 /// "column 'age'", or "column 3" for one with no name.
 std::string describe(const data::Column& column);
 

@@ -2,6 +2,8 @@
 
 #include <gradus/train/tabular/model.hpp>
 
+#include <gradus/autograd/ops/math.hpp>
+#include <gradus/autograd/ops/reductions.hpp>
 #include <gradus/autograd/tensor_files.hpp>
 #include <gradus/lib/core/random.hpp>
 #include <gradus/lib/file.hpp>
@@ -31,7 +33,8 @@ void put_fields(Metadata& metadata, const char* list, const std::vector<Field>& 
                      {key + "kind", field.is_text() ? "text" : "number"},
                      {key + "mean", join(field.mean)},
                      {key + "scale", join(field.scale)},
-                     {key + "flags_missing", field.flags_missing ? "true" : "false"}});
+                     {key + "flags_missing", field.flags_missing ? "true" : "false"},
+                     {key + "varies", field.varies ? "true" : "false"}});
     put_list(metadata, key + "category", field.column.categories);
   }
 }
@@ -78,6 +81,7 @@ class MetadataReader {
       field.mean = number(key + "mean", -1e300, 1e300);
       field.scale = number(key + "scale", 1e-300, 1e300);
       field.flags_missing = choice(key + "flags_missing");
+      if (metadata_.contains(key + "varies")) field.varies = choice(key + "varies");
       if (field.width() == 0) refuse(key + "kind");
     } while (metadata_.contains(join(name, '.', found.size(), ".name")));
     return found;
@@ -123,6 +127,23 @@ std::vector<int64_t> hidden_widths(const StateDict& tensors, const Preprocessing
   return widths;
 }
 
+// For a file that doesn't say which features varied. A constant number got a scale of exactly 1, and its
+// weights got no gradient, so they are still within their initial bound. A column that varied can have the
+// first sign, as one of -1 and 1 does, and few weights can have the second by chance.
+void infer_constant_features(std::vector<Field>& features, const Tensor& first_weight) {
+  constexpr int64_t enough_weights = 16;
+  constexpr double largest_usual_code = 10;
+  const double bound = 1 / std::sqrt(first_weight.size(1));
+  for (int64_t input = 0; Field & field : features) {
+    const bool is_untrained = max(abs(first_weight.select(1, input))).item() <= bound;
+    const bool is_telling =
+        first_weight.size(0) >= enough_weights || std::abs(field.mean) > largest_usual_code;
+    field.varies = field.is_text() ? field.column.categories.size() > 1
+                                   : !(field.scale == 1 && is_untrained && is_telling);
+    input += field.width();
+  }
+}
+
 }  // namespace
 
 TabularModel TabularModel::load(const std::string& path) {
@@ -132,6 +153,8 @@ TabularModel TabularModel::load(const std::string& path) {
     const GeneratorGuard untouched;
     model.network = tabular_network(model.preprocessing, hidden_widths(file.tensors, model.preprocessing));
     nn::load_state_dict(model.network, file.tensors);
+    if (!file.metadata.contains("feature.0.varies"))
+      infer_constant_features(model.preprocessing.features, file.tensors.at("0.weight").to(DType::f32));
     model.network.eval();
     return model;
   });

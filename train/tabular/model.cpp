@@ -44,10 +44,9 @@ Prediction TabularModel::predict(const data::Table& table) const {
 }
 
 Prediction TabularModel::predict_file(const std::string& path, const data::TableOptions& format) const {
-  const auto [table, by_name] = preprocessing.read(path, format);
+  const auto [table, notes] = preprocessing.read(path, format);
   Prediction prediction = predict(table);
-  if (!by_name)
-    prediction.notes.emplace_back("with no names to go by, the columns were taken in the order of training");
+  prediction.notes.insert(prediction.notes.end(), notes.begin(), notes.end());
   return prediction;
 }
 

@@ -71,11 +71,22 @@ std::vector<std::string> common_categories(const Column& column, const std::vect
 std::vector<std::string> classes_of(const Column& column, std::vector<double> cells) {
   std::ranges::sort(cells);
   cells.erase(std::unique(cells.begin(), cells.end()), cells.end());
+  if (column.kind == Column::Kind::text) {
+    std::ranges::sort(cells, {}, [&](double cell) {
+      const std::size_t i = category_index(column, cell);
+      return std::pair<double, std::string_view>(column.numbers.empty() ? 0 : column.numbers[i],
+                                                 column.categories[i]);
+    });
+  }
   std::vector<std::string> labels;
   labels.reserve(cells.size());
   for (const double cell : cells) labels.push_back(class_label(column, cell));
-  if (column.kind == Column::Kind::text) std::ranges::sort(labels);
   return labels;
+}
+
+bool varies(std::vector<double> cells) {
+  std::erase_if(cells, [](double cell) { return std::isnan(cell); });
+  return std::ranges::adjacent_find(cells, std::not_equal_to()) != cells.end();
 }
 
 Field fit_field(const Column& column, const std::vector<double>& cells) {
@@ -215,8 +226,12 @@ class Encoder {
   void encode(int64_t row, std::size_t i, float* out) const {
     const Field& field = fields_[i];
     const double cell = cells_(row, indices_[i]);
-    if (std::isnan(cell)) {
-      if (field.flags_missing) out[field.width() - 1] = 1;
+    if (std::isnan(cell) && field.flags_missing) {
+      out[field.width() - 1] = 1;
+    } else if (!field.varies) {
+      out[0] = field.is_text() ? 1 : 0;  // The one category or, with none, the flag. A number is at its mean.
+    } else if (std::isnan(cell)) {
+      return;
     } else if (field.is_text()) {
       if (const int64_t place = place_of(cell, i); place != not_shown) out[place] = 1;
     } else {
@@ -259,13 +274,19 @@ Preprocessing Preprocessing::fit(const TabularData& data, std::span<const int64_
   Preprocessing fitted{.task = data.task, .source = data.source};
   for (const int64_t index : data.features) {
     const Column& column = data.table.columns.at(index);
-    fitted.features.push_back(fit_field(column, cells.column(index, rows)));
+    const std::vector<double> values = cells.column(index, rows);
+    Field& feature = fitted.features.emplace_back(fit_field(column, values));
+    feature.varies = varies(values);
+    // A number that was always missing has no use for a flag that would never change.
+    if (!feature.is_text() && std::ranges::all_of(values, [](double cell) { return std::isnan(cell); }))
+      feature.flags_missing = false;
   }
   for (const int64_t index : data.targets) {
     const Column& column = data.table.columns.at(index);
     Field& target = fitted.targets.emplace_back(fit_field(column, cells.column(index, rows)));
     if (data.task == Task::classification)
       target.column.categories = classes_of(column, cells.column(index, data.rows));
+    if (!column.numbers.empty()) target.column.kind = Column::Kind::number;
   }
   return fitted;
 }
@@ -281,6 +302,7 @@ int64_t Preprocessing::output_size() const {
 
 MatchedTable Preprocessing::read(const std::string& path, data::TableOptions format) const {
   format.dtype = DType::f64;
+  format.keep_empty_rows = true;
   format.missing.insert(format.missing.end(), source.missing.begin(), source.missing.end());
   // Names such as 2020 look like values, and a row of nothing but text looks like names.
   const auto is_number_name = [](const Field& field) {
@@ -309,7 +331,13 @@ MatchedTable Preprocessing::read(const std::string& path, data::TableOptions for
   for (const auto& [index, field] : fields) reader.set_kind(index, field->column.kind);
   data::Table table = reader.read();
   for (Column& column : table.columns) column.name = fields.at(column.position)->column.name;
-  return {std::move(table), by_name};
+  MatchedTable matched{std::move(table)};
+  if (matched.table.skipped_lines > 0) matched.notes.push_back(skipped_lines_note(matched.table));
+  if (!by_name) {
+    matched.notes.push_back(join("with no names to go by, the columns were taken in the order of training",
+                                 reader.has_header() ? ", and the first row as a header" : ""));
+  }
+  return matched;
 }
 
 std::vector<std::string> Preprocessing::notes(const data::Table& table) const {

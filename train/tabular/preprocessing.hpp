@@ -12,6 +12,8 @@ struct Field {
   double mean = 0, scale = 1;
   /// Whether one more input says that the cell is missing. A missing number is shown as the mean.
   bool flags_missing = false;
+  /// If not, the network has learned nothing about other values, and is shown the one that it knows.
+  bool varies = true;
 
   [[nodiscard]] bool is_text() const { return column.kind == data::Column::Kind::text; }
   [[nodiscard]] int64_t width() const {
@@ -22,7 +24,7 @@ struct Field {
 /// The features' columns of a file, under the names that they had in training.
 struct MatchedTable {
   data::Table table;
-  bool by_name = true;  ///< Else by their places, for want of a header here or in training.
+  std::vector<std::string> notes{};  ///< For the user: the lines passed over, and columns matched by place.
 };
 
 /// The way from a table's cells to a network's f32 inputs and targets, and back from its outputs.
