@@ -134,7 +134,7 @@ Transformed::Transformed(AnyDataset dataset, std::function<Sample(Sample)> trans
 void shuffle(std::span<int64_t> indices, std::uint64_t seed) { Generator(seed).shuffle(indices); }
 
 std::vector<Subset> random_split(const AnyDataset& dataset, std::span<const double> lengths,
-                                 std::uint64_t seed) {
+                                 std::optional<std::uint64_t> seed) {
   const int64_t size = dataset->size();
   const double total = std::accumulate(lengths.begin(), lengths.end(), 0.0);
   const bool fractions = std::abs(total - 1) < 1e-6;
@@ -153,7 +153,7 @@ std::vector<Subset> random_split(const AnyDataset& dataset, std::span<const doub
 
   std::vector<int64_t> order(size);
   std::iota(order.begin(), order.end(), 0);
-  shuffle(order, seed);
+  shuffle(order, seed ? *seed : default_generator().next());
   std::vector<Subset> parts;
   auto next = order.begin();
   for (const int64_t count : counts) {

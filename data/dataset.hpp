@@ -5,6 +5,7 @@
 #include <array>
 #include <functional>
 #include <memory>
+#include <optional>
 
 namespace gradus::data {
 
@@ -98,12 +99,14 @@ class Transformed : public Dataset {
 void shuffle(std::span<int64_t> indices, std::uint64_t seed);
 
 /// Deals the samples into parts whose `lengths` are fractions that sum to 1, or counts that sum to size().
+/// Without a seed it draws one, and so follows manual_seed().
 std::vector<Subset> random_split(const AnyDataset& dataset, std::span<const double> lengths,
-                                 std::uint64_t seed = 0);
+                                 std::optional<std::uint64_t> seed = {});
 
 /// `auto [train, validation] = random_split(dataset, {0.9, 0.1}, seed);`
 template <Number T, std::size_t N>
-std::array<Subset, N> random_split(const AnyDataset& dataset, const T (&lengths)[N], std::uint64_t seed = 0) {
+std::array<Subset, N> random_split(const AnyDataset& dataset, const T (&lengths)[N],
+                                   std::optional<std::uint64_t> seed = {}) {
   std::vector<Subset> parts = random_split(dataset, std::vector<double>(lengths, lengths + N), seed);
   return [&]<std::size_t... I>(std::index_sequence<I...>) {
     return std::array<Subset, N>{std::move(parts[I])...};

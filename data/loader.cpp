@@ -6,8 +6,19 @@
 
 #include <algorithm>
 #include <numeric>
+#include <typeinfo>
 
 namespace gradus::data {
+namespace {
+
+/// A loader that doesn't shuffle takes no draw, so adding one for validation changes nothing else. Only two
+/// that might be mistaken for each other, by their size and by drawing at all, are told apart by their order.
+std::uint64_t default_seed(const Dataset& dataset, bool shuffle) {
+  if (shuffle) return default_generator().next();
+  return typeid(dataset) == typeid(TensorDataset) ? 0 : side_seed(dataset.size());
+}
+
+}  // namespace
 
 /// What is left of an epoch. It follows from the loader's position, and can be dropped at any time.
 struct DataLoader::Epoch {
@@ -57,10 +68,7 @@ DataLoader::DataLoader(AnyDataset dataset, const DataLoaderOptions& options)
   if (options.num_workers < 0 || options.num_workers > max_workers) {
     fail("DataLoader: num_workers must be from 0 to ", max_workers, ", got ", options.num_workers);
   }
-  // A loader that doesn't shuffle takes no draw, so adding one for validation changes nothing else.
-  position_.seed = options.seed      ? *options.seed
-                   : options.shuffle ? default_generator().next()
-                                     : default_generator().peek(0);
+  position_.seed = options.seed ? *options.seed : default_seed(this->dataset(), options.shuffle);
 }
 
 DataLoader::DataLoader(DataLoader&&) noexcept = default;
@@ -104,10 +112,14 @@ void DataLoader::set_position(const LoaderPosition& position) {
   restored_ = true;
 }
 
-DataLoader DataLoader::restarted() const {
-  DataLoaderOptions options = options_;
+DataLoader DataLoader::restarted(DataLoaderOptions options) const {
+  stop_workers();
   options.seed = position_.seed;
   return DataLoader(dataset_, options);
+}
+
+void DataLoader::stop_workers() const {
+  if (options_.num_workers > 0) epoch_.reset();
 }
 
 void DataLoader::shard(int rank, int world_size) {

@@ -52,7 +52,12 @@ class DataLoader {
   void set_position(const LoaderPosition& position);
 
   /// Another loader of the same data, options and seed, at the start of epoch 0 and not sharded.
-  [[nodiscard]] DataLoader restarted() const;
+  [[nodiscard]] DataLoader restarted() const { return restarted(options_); }
+  /// The same with other options, but for the seed.
+  [[nodiscard]] DataLoader restarted(DataLoaderOptions options) const;
+
+  /// Ends any fetching ahead until the next batch is asked for, so that this thread may read the data set.
+  void stop_workers() const;
 
   /// Makes this loader yield only its rank's share of each batch. All ranks, which need the same position,
   /// get the same number of batches. Shares differ by at most one sample, and may be empty.
@@ -78,7 +83,7 @@ class DataLoader {
   int64_t global_batch_size_ = 0;
   bool restored_ = false;
   std::uint64_t loops_ = 0;
-  std::unique_ptr<Epoch> epoch_;
+  mutable std::unique_ptr<Epoch> epoch_;
 };
 
 class DataLoader::Iterator {

@@ -1,5 +1,6 @@
 #include <gradus/train/checkpoint.hpp>
 
+#include <gradus/data/fingerprint.hpp>
 #include <gradus/lib/file.hpp>
 #include <gradus/lib/io/text.hpp>
 #include <gradus/nn/serialize.hpp>
@@ -39,9 +40,16 @@ void load_optim_state(const Parts& parts, const StateDict& state) {
 }  // namespace
 
 void save_checkpoint(const std::string& path, const Parts& parts, const TensorFile& extra) {
+  detail::write_checkpoint(path, parts, extra,
+                           parts.loader != nullptr ? data::fingerprint(*parts.loader) : Tensor());
+}
+
+void detail::write_checkpoint(const std::string& path, const Parts& parts, const TensorFile& extra,
+                              const Tensor& data_fingerprint) {
   TensorFile file{optim_state(parts), {{version_key, join(checkpoint_version)}}};
   if (parts.model != nullptr) add_section(file.tensors, "model.", parts.model->state_dict());
-  if (parts.loader != nullptr) add_section(file.tensors, "loader.", state_of(*parts.loader));
+  if (parts.loader != nullptr)
+    add_section(file.tensors, "loader.", state_of(*parts.loader, data_fingerprint));
   add_section(file.tensors, "random.", state_of(default_generator()));
   add_section(file.tensors, "extra.", extra.tensors);
   add_section(file.metadata, "extra.", extra.metadata);

@@ -43,4 +43,11 @@ class Checkpoint {
   TensorFile file_;
 };
 
+namespace detail {
+
+/// save_checkpoint, for a caller that has the fingerprint of the loader's data already.
+void write_checkpoint(const std::string& path, const Parts& parts, const TensorFile& extra,
+                      const Tensor& data_fingerprint);
+
+}  // namespace detail
 }  // namespace gradus::train

@@ -1,34 +1,43 @@
 #include <gradus/train/evaluate.hpp>
 
 #include <gradus/autograd/mode.hpp>
-#include <gradus/autograd/ops/arithmetic.hpp>
-#include <gradus/autograd/ops/reductions.hpp>
 #include <gradus/lib/core/random.hpp>
+#include <gradus/nn/modes.hpp>
+
+#include <algorithm>
+#include <cmath>
 
 namespace gradus::train {
 namespace {
 
-/// Eval mode for a scope, which leaves no trace on training.
-class Interlude {
- public:
-  explicit Interlude(nn::Module& model) {
-    for (const nn::NamedModule& named : model.named_modules())
-      modes_.emplace_back(named.module, named.module->is_training());
-    model.eval();
-  }
-  Interlude(const Interlude&) = delete;
-  Interlude& operator=(const Interlude&) = delete;
-  // NOLINTNEXTLINE(bugprone-exception-escape): these modules were walked a moment ago
-  ~Interlude() {
-    for (const auto& [module, training] : modes_) {
-      if (module->is_training() != training) module->train(training);
+using detail::Score;
+
+/// One pass. The loss comes first in the scores and in `substitutes`, and then each metric.
+std::vector<Score> score_pass(const data::DataLoader& source, const Objective& objective,
+                              const Metrics& metrics, Replicas& replicas,
+                              const std::vector<std::vector<double>>& substitutes) {
+  const GeneratorGuard same_draws;
+  data::DataLoader loader = source.restarted();
+  replicas.shard(loader);
+  std::vector<Score> scores(1 + metrics.size());
+  for (const data::Batch& batch : loader) {
+    const int64_t rows = loader.local_batch_size();
+    if (rows == 0) continue;
+    ops::LossObserver loss(substitutes[0]);
+    const Outcome outcome = detail::checked_outcome(objective, batch);
+    scores[0] += Score::of_batch(outcome.loss, rows, loss);
+    for (std::size_t i = 1; const auto& [name, metric] : metrics) {
+      if (!metric) fail("evaluate: the metric '", name, "' is empty");
+      if (!outcome.outputs.defined())
+        fail("evaluate: for the metric '", name, "' the objective must return Outcome(loss, outputs)");
+      ops::LossObserver observer(substitutes[i]);
+      observer.ignore_index = loss.ignore_index;
+      scores[i++] += Score::of_batch(metric(outcome.outputs, batch.targets), rows, observer);
     }
   }
-
- private:
-  GeneratorGuard generator_;
-  std::vector<std::pair<nn::Module*, bool>> modes_;  // Parents first.
-};
+  for (Score& score : scores) score = replicas.total(score);
+  return scores;
+}
 
 }  // namespace
 
@@ -41,45 +50,27 @@ Outcome detail::checked_outcome(const Objective& objective, const data::Batch& b
   return outcome;
 }
 
-Tensor accuracy(const Tensor& logits, const Tensor& labels) {
-  if (logits.dim() < 2 || logits.shape().erased(1) != labels.shape()) {
-    fail("accuracy: expected logits [N, C, ...] and labels [N, ...], got shapes ", logits.shape(), " and ",
-         labels.shape());
-  }
-  return mean((argmax(logits, 1) == labels).to(DType::f64));
-}
-
 Scores detail::evaluate(nn::Module& model, const data::DataLoader& source, const Objective& objective,
                         const EvaluateOptions& options) {
   Replicas alone;
   Replicas& replicas = options.replicas != nullptr ? *options.replicas : alone;
-  data::DataLoader loader = source.restarted();
-  replicas.shard(loader);
   replicas.share_buffers();
-  const Interlude interlude(model);
+  const nn::EvalGuard eval_mode(model);
   const NoGrad no_grad;
 
-  std::vector<double> sums(2 + options.metrics.size());  // Of the rows, the loss and each metric.
-  for (const data::Batch& batch : loader) {
-    const auto rows = static_cast<double>(loader.local_batch_size());
-    if (rows == 0) continue;
-    const Outcome outcome = detail::checked_outcome(objective, batch);
-    auto sum = sums.begin();
-    *sum++ += rows;
-    *sum++ += rows * outcome.loss.item();
-    for (const auto& [name, metric] : options.metrics) {
-      if (!metric) fail("evaluate: the metric '", name, "' is empty");
-      if (!outcome.outputs.defined())
-        fail("evaluate: for the metric '", name, "' the objective must return Outcome(loss, outputs)");
-      *sum++ += rows * metric(outcome.outputs, batch.targets).item();
-    }
-  }
-  replicas.sum(sums);
-  if (sums[0] == 0) fail("evaluate: the loader has no batch");
+  std::vector<std::vector<double>> substitutes(1 + options.metrics.size());
+  std::vector<Score> sums = score_pass(source, objective, options.metrics, replicas, substitutes);
+  if (sums[0].rows == 0) fail("evaluate: the loader has no batch");
+  if (sums[0].is_empty()) fail("evaluate: the loss ignores every target");
+  std::ranges::transform(sums, substitutes.begin(), &Score::substitutes);
+  if (!std::ranges::all_of(substitutes, std::ranges::empty))
+    sums = score_pass(source, objective, options.metrics, replicas, substitutes);
 
-  Scores scores{.loss = sums[1] / sums[0]};
-  auto sum = sums.begin() + 2;
-  for (const auto& metric : options.metrics) scores.metrics[metric.first] = *sum++ / sums[0];
+  Scores scores{.loss = sums[0].value()};
+  for (std::size_t i = 1; const auto& metric : options.metrics) {
+    const Score& sum = sums[i++];
+    scores.metrics[metric.first] = sum.is_empty() ? NAN : sum.value();
+  }
   return scores;
 }
 

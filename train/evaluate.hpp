@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gradus/nn/module.hpp>
+#include <gradus/train/accuracy.hpp>
 #include <gradus/train/replicas.hpp>
 
 namespace gradus::train {
@@ -33,10 +34,7 @@ Objective as_objective(nn::Module& model, Loss& loss) {
 /// Each gives a batch's mean of something, as one number.
 using Metrics = std::map<std::string, std::function<Tensor(const Tensor& outputs, const Tensor& targets)>>;
 
-/// The share of rows of `logits` [N, C, ...] whose largest entry is at their label.
-Tensor accuracy(const Tensor& logits, const Tensor& labels);
-
-/// Means over all the samples.
+/// What one batch of all the samples would score.
 struct Scores {
   double loss = 0;
   std::map<std::string, double> metrics{};
@@ -58,9 +56,10 @@ Outcome checked_outcome(const Objective& objective, const data::Batch& batch);
 
 /// One pass over all the loader's samples, in eval mode and under NoGrad. The model's modes, the loader's
 /// position and the random state are left as they were.
-template <class Loss>
-Scores evaluate(nn::Module& model, const data::DataLoader& loader, Loss&& loss,
+template <std::derived_from<nn::Module> Model, class Loss>
+Scores evaluate(Model& model, const data::DataLoader& loader, Loss&& loss,
                 const EvaluateOptions& options = {}) {
+  nn::detail::check_forward_runs(model);
   return detail::evaluate(model, loader, as_objective(model, loss), options);
 }
 

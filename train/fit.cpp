@@ -1,89 +1,30 @@
+// The training loop: steps, records, validation, and when to save and to stop.
 #include <gradus/train/fit.hpp>
 
-#include <gradus/autograd/factories.hpp>
 #include <gradus/autograd/mode.hpp>
 #include <gradus/autograd/ops/arithmetic.hpp>
 #include <gradus/autograd/ops/reductions.hpp>
-#include <gradus/lib/file.hpp>
+#include <gradus/lib/core/random.hpp>
+#include <gradus/nn/modes.hpp>
 #include <gradus/nn/serialize.hpp>
 #include <gradus/optim/clip.hpp>
-#include <gradus/train/sections.hpp>
+#include <gradus/train/final_weights.hpp>
+#include <gradus/train/fit_checkpoint.hpp>
+#include <gradus/train/fit_checks.hpp>
 #include <gradus/train/stop.hpp>
-
-#include <unistd.h>
+#include <gradus/train/wiring_check.hpp>
 
 #include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <utility>
 
-namespace gradus::train {
+namespace gradus::train::detail {
 namespace {
 
 double clock_seconds() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
-
-void check_options(const FitOptions& o, const optim::Optimizer& optimizer) {
-  const auto check = [](const char* name, auto value) {
-    optim::non_negative.check("fit", name, static_cast<double>(value));
-  };
-  check("epochs", o.epochs);
-  check("steps", o.steps);
-  check("record_every", o.record_every);
-  check("patience", o.patience);
-  check("min_delta", o.min_delta);
-  check("clip_norm", o.clip_norm);
-  check("clip_value", o.clip_value);
-  check("checkpoint_every", o.checkpoint_every);
-  check("checkpoint_seconds", o.checkpoint_seconds);
-  if (o.epochs == 0 && o.steps == 0 && o.patience == 0) fail("fit: set epochs, steps or patience");
-  if (o.validation == nullptr && (o.patience > 0 || o.keep_best || !o.metrics.empty())) {
-    fail("fit: patience, keep_best and metrics need a validation loader");
-  }
-  if (o.checkpoint.empty() && (o.resume || o.checkpoint_every > 0))
-    fail("fit: resume and checkpoint_every need a checkpoint path");
-  if (o.schedule != nullptr && &o.schedule->optimizer() != &optimizer)
-    fail("fit: the schedule belongs to another optimizer");
-  if (o.replicas != nullptr && o.replicas->size() > 1 && optimizer.needs_closure()) {
-    fail("fit: ", optimizer.name(), " can't train on several ranks; use a first-order optimizer");
-  }
-}
-
-/// Only the model's parameters are saved, restored and shared between ranks.
-void check_model_holds_all(const nn::Module& model, const optim::Optimizer& optimizer, const FitOptions& o) {
-  if (o.checkpoint.empty() && o.patience == 0 && !o.keep_best && o.replicas == nullptr) return;
-  Parameters both = model.parameters();
-  const std::size_t in_model = both.size();
-  both.insert(both.end(), optimizer.parameters().begin(), optimizer.parameters().end());
-  if (distinct(both).size() > in_model) {
-    fail(
-        "fit: the optimizer has a parameter that is not the model's, "
-        "which checkpoints, the best weights and other ranks would miss; make it a member");
-  }
-}
-
-/// What a run has counted beyond its History.
-struct Tally {
-  int64_t epoch = 0, skipped_in_a_row = 0;
-  double seconds = 0;
-  double loss_sum = 0, samples = 0;  ///< Since the latest record.
-
-  [[nodiscard]] StateDict state_dict() const {
-    return {{"epoch", tensor(epoch)},
-            {"skipped_in_a_row", tensor(skipped_in_a_row)},
-            {"seconds", optim::saved_number(seconds)},
-            {"loss_sum", optim::saved_number(loss_sum)},
-            {"samples", optim::saved_number(samples)}};
-  }
-  static Tally from_state_dict(const StateDict& saved) {
-    optim::StateReader reader("fit", saved);
-    const Tally tally{reader.count("epoch"), reader.count("skipped_in_a_row"), reader.number("seconds"),
-                      reader.number("loss_sum"), reader.number("samples")};
-    reader.finish();
-    return tally;
-  }
-};
 
 class Training {
  public:
@@ -93,27 +34,31 @@ class Training {
         optimizer_(optimizer),
         loader_(loader),
         objective_(objective),
-        o_(options),
-        replicas_(options.replicas != nullptr ? *options.replicas : alone_) {}
+        options_(options),
+        replicas_(options.replicas != nullptr ? *options.replicas : alone_),
+        final_weights_(model, optimizer, options.averaged_weights) {}
 
   History run() {
     const GradMode recording(true);
-    replicas_.shard(loader_);
-    if (o_.resume) resume();
-    if (!model_.is_training()) model_.train();
-    use_training_weights();
-    Progress progress{.history = history_, .total_steps = total_steps()};
-    if (!o_.checkpoint.empty()) check_writable();
+    start();
+    Progress progress{
+        .history = history_, .step = history_.steps, .epoch = state_.epoch, .total_steps = total_steps()};
+    check_schedule_interval(options_, loader_.size(), progress.total_steps);
 
     while (!is_finished() && !is_out_of_patience() && !progress.stop) {
       advance(progress);
       std::array stops{progress.stop || stop_requested() ? 1.0 : 0.0};
       replicas_.sum(stops);
       progress.stop = stops[0] > 0;
-      if (is_checkpoint_due()) save();
+      if (is_checkpoint_due() && are_weights_finite()) save();
     }
     if (!are_weights_finite()) diverge("the weights are not finite");
-    if (!o_.checkpoint.empty()) save();
+    save();
+    // A longer run has no record here, so this one comes after the checkpoint and steps no schedule.
+    if (is_finished() && state_.loss.rows > 0) {
+      add_record();
+      call_back(options_.on_record, history_.records.back(), progress);
+    }
     finish(is_finished()          ? Ending::finished
            : is_out_of_patience() ? Ending::early_stop
                                   : Ending::interrupted);
@@ -121,128 +66,159 @@ class Training {
   }
 
  private:
-  void advance(Progress& progress) {
-    const double lr = optimizer_.lr();
-    progress.loss = learn(loader_.next());
-    const auto samples = static_cast<double>(loader_.global_batch_size());
-    tally_.loss_sum += progress.loss * samples;
-    tally_.samples += samples;
-    const bool ends_epoch = batches_left_in_epoch() == 0;
-    progress.step = ++history_.steps;
-    progress.epoch = tally_.epoch += ends_epoch ? 1 : 0;
+  void start() {
+    replicas_.shard(loader_);
+    nn::begin_training(model_);
+    check_same_data(loader_, replicas_);
+    if (!options_.checkpoint.empty())
+      checkpoint_.emplace(Parts{&model_, &optimizer_, options_.schedule, &loader_, options_.averaged_weights},
+                          options_, replicas_);
+    if (checkpoint_ && options_.resume) state_ = checkpoint_->resume();
+    if (restores_best() && state_.best_weights.empty()) history_.best.reset();  // That run didn't keep them.
+    final_weights_.restore();
+    timed_from_ = clock_seconds();
+  }
 
-    if (o_.schedule != nullptr && !o_.schedule->needs_metric() &&
-        (o_.schedule_interval == Interval::step || ends_epoch)) {
-      o_.schedule->step();
-    }
-    if (o_.on_step) o_.on_step(progress);
-    if (is_finished() || (o_.record_every > 0 ? history_.steps % o_.record_every == 0 : ends_epoch)) {
-      add_record(lr);
-      if (o_.on_record) o_.on_record(history_.records.back(), progress);
-      timed_from_ = clock_seconds();
-    }
+  void advance(Progress& progress) {
+    state_.lr = optimizer_.lr();
+    const Score loss = learn(loader_.next());
+    state_.loss += loss;
+    const bool ends_epoch = batches_left_in_epoch() == 0;
+    if (ends_epoch) ++state_.epoch;
+    progress.loss = loss.value();
+    progress.step = ++history_.steps;
+    progress.epoch = state_.epoch;
+
+    const bool follows_metric = options_.schedule != nullptr && options_.schedule->needs_metric();
+    if (options_.schedule != nullptr && !follows_metric &&
+        (options_.schedule_interval != Interval::epoch || ends_epoch))
+      options_.schedule->step();
+    call_back(options_.on_step, progress);
+    if (options_.record_every > 0 ? history_.steps % options_.record_every != 0 : !ends_epoch) return;
+
+    const bool has_metric = options_.validation != nullptr || !state_.loss.is_empty();
+    add_record();
+    const Record& record = history_.records.back();
+    if (follows_metric && has_metric) options_.schedule->step(record.validation_loss.value_or(record.loss));
+    call_back(options_.on_record, record, progress);
+    timed_from_ = clock_seconds();
+  }
+
+  template <class Callback, class... Arguments>
+  void call_back(const Callback& callback, Arguments&... arguments) {
+    if (!callback) return;
+    callback(arguments...);
+    if (!model_.is_training()) nn::begin_training(model_);  // It may have called eval() to try the model.
   }
 
   /// One optimizer step. Returns the batch's loss.
-  double learn(const data::Batch& batch) {
-    const auto compute_loss = [&] { return detail::checked_outcome(objective_, batch).loss; };
-    double loss = 0;
-    if (optimizer_.needs_closure()) {
-      // A line search must see one function, so each evaluation makes the same draws.
-      const Generator draws = default_generator();
-      loss = optimizer_
-                 .step([&] {
-                   default_generator() = draws;
-                   return compute_loss();
-                 })
-                 .item();
-      check_finite("loss", loss);
-    } else {
-      optimizer_.zero_grad();
-      loss = replicas_.backward(loader_.local_batch_size(), loader_.global_batch_size(),
-                                std::cref(compute_loss));
-      check_finite("loss", loss);
+  Score learn(const data::Batch& batch) {
+    std::optional<WiringCheck> wiring;
+    if (std::exchange(is_first_batch_, false)) wiring.emplace(model_, optimizer_);
+    const Score loss = optimizer_.needs_closure() ? step_with_closure(batch) : compute_gradients(batch);
+    if (wiring) wiring->finish();
+    wiring.reset();
+    check_finite("loss", loss.value());
+    if (!optimizer_.needs_closure()) {
       if (!clip()) return loss;
       optimizer_.step();
     }
-    if (o_.averaged_weights != nullptr) o_.averaged_weights->update();
+    if (options_.averaged_weights != nullptr) options_.averaged_weights->update();
     return loss;
+  }
+
+  Score compute_gradients(const data::Batch& batch) {
+    const auto loss = [&] { return checked_outcome(objective_, batch).loss; };
+    optimizer_.zero_grad();
+    return replicas_.scored_backward(loader_.local_batch_size(), loader_.global_batch_size(),
+                                     std::cref(loss));
+  }
+
+  Score step_with_closure(const data::Batch& batch) {
+    const Generator draws = default_generator();
+    Score before_step;
+    const auto closure = [&] {
+      default_generator() = draws;  // A line search must see one function.
+      ops::LossObserver observer;
+      Tensor loss = checked_outcome(objective_, batch).loss;
+      if (before_step.rows == 0) before_step = Score::of_batch(loss, loader_.global_batch_size(), observer);
+      return loss;
+    };
+    optimizer_.step(std::cref(closure));
+    return before_step;
   }
 
   /// False if the step must be skipped.
   bool clip() {
     constexpr int64_t most_skipped_in_a_row = 20;
-    if (o_.clip_value > 0) optim::clip_grad_value_(optimizer_.parameters(), o_.clip_value);
-    if (o_.clip_norm == 0 || std::isfinite(optim::clip_grad_norm_(optimizer_.parameters(), o_.clip_norm))) {
-      tally_.skipped_in_a_row = 0;
+    if (options_.clip_value > 0) optim::clip_grad_value_(optimizer_.parameters(), options_.clip_value);
+    if (options_.clip_norm == 0 ||
+        std::isfinite(optim::clip_grad_norm_(optimizer_.parameters(), options_.clip_norm))) {
+      state_.skipped_in_a_row = 0;
       return true;
     }
     ++history_.skipped_steps;
-    if (++tally_.skipped_in_a_row >= most_skipped_in_a_row) {
+    if (++state_.skipped_in_a_row >= most_skipped_in_a_row) {
       diverge(join("the gradient has not been finite for ", most_skipped_in_a_row, " steps"));
     }
     return false;
   }
 
-  void add_record(double lr) {
+  void add_record() {
     count_time();
-    Record record{history_.steps, tally_.epoch, tally_.seconds, lr, tally_.loss_sum / tally_.samples};
-    tally_.loss_sum = tally_.samples = 0;
-    if (o_.validation != nullptr) validate(record);
-    if (o_.schedule != nullptr && o_.schedule->needs_metric())
-      o_.schedule->step(record.validation_loss.value_or(record.loss));
+    Record record{history_.steps, state_.epoch, state_.seconds, state_.lr,
+                  std::exchange(state_.loss, {}).value()};
+    if (options_.validation != nullptr) validate(record);
     history_.records.push_back(std::move(record));
   }
 
   void validate(Record& record) {
-    use_final_weights();
-    Scores scores = evaluate(model_, *o_.validation, objective_, {o_.metrics, &replicas_});
+    if (final_weights_.apply()) final_weights_.update_batch_norm(loader_, replicas_.size(), objective_);
+    Scores scores =
+        detail::evaluate(model_, *options_.validation, objective_, {options_.metrics, &replicas_});
     check_finite("validation loss", scores.loss);
     record.validation_loss = scores.loss;
     record.metrics = std::move(scores.metrics);
-    if (!history_.best || scores.loss < *history_.records[*history_.best].validation_loss - o_.min_delta) {
+    if (!history_.best ||
+        scores.loss < *history_.records[*history_.best].validation_loss - options_.min_delta) {
       history_.best = history_.records.size();
-      best_weights_ = restores_best() ? model_.state_dict() : StateDict();
-      for (auto& entry : best_weights_) entry.second = entry.second.clone();
+      state_.best_weights = restores_best() ? model_.state_dict() : StateDict();
+      for (auto& entry : state_.best_weights) entry.second = entry.second.clone();
     }
-    use_training_weights();
-  }
-
-  void use_final_weights() {
-    optimizer_.eval();
-    if (o_.averaged_weights != nullptr) o_.averaged_weights->apply();
-  }
-  void use_training_weights() {
-    if (o_.averaged_weights != nullptr) o_.averaged_weights->restore();
-    optimizer_.train();
+    final_weights_.restore();
   }
 
   void finish(Ending ending) {
     history_.ending = ending;
+    const bool weights_changed = final_weights_.apply();
+    if (restores_best() && !state_.best_weights.empty()) {
+      nn::load_state_dict(model_, state_.best_weights);
+    } else if (weights_changed && ending != Ending::diverged) {
+      final_weights_.update_batch_norm(loader_, replicas_.size(), objective_);
+    }
     replicas_.share_buffers();
-    use_final_weights();
-    if (restores_best() && !best_weights_.empty()) nn::load_state_dict(model_, best_weights_);
-    model_.eval();
+    nn::end_training(model_);
   }
 
-  [[nodiscard]] bool restores_best() const { return o_.patience > 0 || o_.keep_best; }
+  [[nodiscard]] bool restores_best() const { return options_.patience > 0 || options_.keep_best; }
   [[nodiscard]] bool is_finished() const {
-    return (o_.epochs > 0 && tally_.epoch >= o_.epochs) || (o_.steps > 0 && history_.steps >= o_.steps);
+    return (options_.epochs > 0 && state_.epoch >= options_.epochs) ||
+           (options_.steps > 0 && history_.steps >= options_.steps);
   }
   [[nodiscard]] bool is_out_of_patience() const {
-    return o_.patience > 0 && history_.best &&
-           std::cmp_greater(history_.records.size() - *history_.best, o_.patience);
+    return options_.patience > 0 && history_.best &&
+           std::cmp_greater(history_.records.size() - *history_.best, options_.patience);
   }
   [[nodiscard]] int64_t batches_left_in_epoch() const {
     return loader_.batches_from(loader_.position().sample);
   }
   [[nodiscard]] int64_t total_steps() const {
-    if (o_.epochs == 0) return o_.steps;
+    if (options_.epochs == 0) return options_.steps;
     const int64_t left = batches_left_in_epoch(), full = loader_.size();
-    const int64_t later_epochs = std::min(o_.epochs - tally_.epoch - 1, INT64_MAX / 4 / (full + 1));
+    const int64_t later_epochs = std::min(options_.epochs - state_.epoch - 1, INT64_MAX / 4 / (full + 1));
     const int64_t total =
         history_.steps + (later_epochs < 0 ? 0 : (left > 0 ? left : full) + later_epochs * full);
-    return o_.steps > 0 ? std::min(total, o_.steps) : total;
+    return options_.steps > 0 ? std::min(total, options_.steps) : total;
   }
 
   void check_finite(const char* what, double value) {
@@ -264,78 +240,43 @@ class Training {
 
   void count_time() {
     const double now = clock_seconds();
-    tally_.seconds += now - std::exchange(timed_from_, now);
-  }
-
-  [[nodiscard]] Parts parts() const {
-    return {&model_, &optimizer_, o_.schedule, &loader_, o_.averaged_weights};
-  }
-
-  /// Now, and not after hours of training.
-  void check_writable() const {
-    const std::string folder = o_.checkpoint.substr(0, o_.checkpoint.rfind('/') + 1) + '.';
-    if (replicas_.rank() == 0 && access(folder.c_str(), W_OK) != 0) {
-      fail("fit: can't write ", o_.checkpoint, ": its folder is missing or read-only");
-    }
+    state_.seconds += now - std::exchange(timed_from_, now);
   }
 
   [[nodiscard]] bool is_checkpoint_due() const {
-    if (o_.checkpoint.empty()) return false;
-    return (o_.checkpoint_every > 0 && history_.steps % o_.checkpoint_every == 0) ||
-           (o_.checkpoint_seconds > 0 && clock_seconds() - saved_at_ >= o_.checkpoint_seconds);
+    if (!checkpoint_ || replicas_.rank() != 0) return false;
+    return (options_.checkpoint_every > 0 && history_.steps % options_.checkpoint_every == 0) ||
+           (options_.checkpoint_seconds > 0 && clock_seconds() - saved_at_ >= options_.checkpoint_seconds);
   }
 
-  /// Rank 0 does this on its own, so it must not talk to the others.
   void save() {
-    if (replicas_.rank() != 0 || !are_weights_finite()) return;
     count_time();
-    TensorFile extra{{}, o_.metadata};
-    add_section(extra.tensors, "fit.history.", history_.state_dict());
-    add_section(extra.tensors, "fit.tally.", tally_.state_dict());
-    add_section(extra.tensors, "fit.best.", best_weights_);
-    save_checkpoint(o_.checkpoint, parts(), extra);
+    if (checkpoint_) checkpoint_->save(state_);
     saved_at_ = timed_from_ = clock_seconds();
-  }
-
-  void resume() {
-    StateDict tensors;
-    if (replicas_.rank() == 0 && access(o_.checkpoint.c_str(), F_OK) == 0)
-      tensors = Checkpoint(o_.checkpoint).tensors();
-    replicas_.broadcast(tensors);
-    if (tensors.empty()) return;
-    const Checkpoint checkpoint(std::move(tensors));
-    const StateDict saved = section(checkpoint.extra().tensors, "fit.");
-    with_path(o_.checkpoint, [&] {
-      if (saved.empty()) fail("fit() did not write this checkpoint; read it with load_checkpoint");
-      history_ = History::from_state_dict(section(saved, "history."));
-      tally_ = Tally::from_state_dict(section(saved, "tally."));
-      best_weights_ = section(saved, "best.");
-      checkpoint.restore(parts());
-    });
-    if (restores_best() && best_weights_.empty()) history_.best.reset();  // The earlier run didn't keep them.
   }
 
   nn::Module& model_;
   optim::Optimizer& optimizer_;
   data::DataLoader& loader_;
   const Objective& objective_;
-  const FitOptions& o_;
+  const FitOptions& options_;
   Replicas alone_;
   Replicas& replicas_;
+  FinalWeights final_weights_;
+  std::optional<FitCheckpoint> checkpoint_;
 
-  History history_;
-  Tally tally_;
-  StateDict best_weights_;
+  RunState state_;
+  History& history_ = state_.history;
+  bool is_first_batch_ = true;
   double timed_from_ = clock_seconds(), saved_at_ = timed_from_;
 };
 
 }  // namespace
 
-History detail::fit(nn::Module& model, optim::Optimizer& optimizer, data::DataLoader& loader,
-                    const Objective& objective, const FitOptions& options) {
-  check_options(options, optimizer);
-  check_model_holds_all(model, optimizer, options);
+History fit(nn::Module& model, optim::Optimizer& optimizer, data::DataLoader& loader,
+            const Objective& objective, const FitOptions& options) {
+  check_options(model, optimizer, options);
   return Training(model, optimizer, loader, objective, options).run();
 }
 
-}  // namespace gradus::train
+}  // namespace gradus::train::detail

@@ -5,6 +5,7 @@
 #include <gradus/train/history.hpp>
 
 #include <memory>
+#include <optional>
 
 namespace gradus::train {
 
@@ -31,8 +32,10 @@ struct FitOptions {
   bool keep_best = false;    ///< Restore the best weights even with no `patience`.
 
   optim::Schedule* schedule = nullptr;
-  Interval schedule_interval = Interval::step;  ///< ReduceLROnPlateau steps at each record instead.
-  double clip_norm = 0, clip_value = 0;         ///< L-BFGS and Newton's method are not clipped.
+  /// Each step, unless the schedule seems to count epochs: that is an Error. ReduceLROnPlateau steps at each
+  /// record instead.
+  std::optional<Interval> schedule_interval{};
+  double clip_norm = 0, clip_value = 0;  ///< L-BFGS and Newton's method are not clipped.
   /// They are what is validated, and what the model ends with.
   optim::AveragedWeights* averaged_weights = nullptr;
 
@@ -70,9 +73,10 @@ History fit(nn::Module& model, optim::Optimizer& optimizer, data::DataLoader& lo
 
 /// Trains the model, and leaves it ready to use: in eval mode, with the weights that validation saw.
 /// `fit(net, adam, loader, nn::MSELoss(), {.epochs = 10})`; for other kinds of loss see as_objective().
-template <class Loss>
-History fit(nn::Module& model, optim::Optimizer& optimizer, data::DataLoader& loader, Loss&& loss,
+template <std::derived_from<nn::Module> Model, class Loss>
+History fit(Model& model, optim::Optimizer& optimizer, data::DataLoader& loader, Loss&& loss,
             const FitOptions& options) {
+  nn::detail::check_forward_runs(model);
   return detail::fit(model, optimizer, loader, as_objective(model, loss), options);
 }
 

@@ -2,7 +2,9 @@
 
 #include <gradus/data/loader.hpp>
 #include <gradus/optim/optimizer.hpp>
+#include <gradus/train/score.hpp>
 
+#include <bit>
 #include <cstdlib>
 
 namespace gradus::train {
@@ -27,14 +29,26 @@ class Replicas {
   /// Gives the loader rank 0's position, and makes it yield this rank's share of each batch.
   virtual void shard(data::DataLoader& /*loader*/) {}
 
-  /// Adds the gradient of the mean loss over a whole batch to the parameters, and returns that loss. This
-  /// rank has `rows` of the batch's `total_rows`; if it has any, `loss` is called for their mean loss.
-  virtual double backward(int64_t /*rows*/, int64_t /*total_rows*/, const optim::Closure& loss) {
+  /// Adds the gradient of a whole batch's loss to the parameters, and returns that loss. This rank has `rows`
+  /// of the batch's `total_rows`; if it has any, `loss` is called for their loss.
+  double backward(int64_t rows, int64_t total_rows, const optim::Closure& loss) {
+    return scored_backward(rows, total_rows, loss).value();
+  }
+  /// The same, with the loss in a form that adds up over batches.
+  virtual detail::Score scored_backward(int64_t rows, int64_t /*total_rows*/, const optim::Closure& loss) {
+    ops::LossObserver observer;
     const Tensor value = loss();
+    const auto score = detail::Score::of_batch(value, rows, observer);
     value.backward();
-    return value.item();
+    return score;
   }
 
+  /// The sum of the ranks' scores.
+  detail::Score total(const detail::Score& own) {
+    auto fields = std::bit_cast<detail::ScoreFields>(own);
+    sum(fields);
+    return std::bit_cast<detail::Score>(fields);
+  }
   /// Replaces each number by its sum over the ranks.
   virtual void sum(std::span<double> /*values*/) {}
   /// Replaces the tensors by rank 0's.

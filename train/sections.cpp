@@ -1,6 +1,7 @@
 #include <gradus/train/sections.hpp>
 
 #include <gradus/autograd/factories.hpp>
+#include <gradus/data/fingerprint.hpp>
 #include <gradus/optim/state.hpp>
 
 namespace gradus::train {
@@ -27,12 +28,14 @@ void load_state(Generator& generator, const StateDict& saved) {
   generator.set_state(state);
 }
 
-StateDict state_of(const data::DataLoader& loader) {
+StateDict state_of(const data::DataLoader& loader, const Tensor& fingerprint) {
   const data::LoaderPosition position = loader.position();
-  return {{"seed", saved_bits(position.seed)},
-          {"epoch", tensor(position.epoch)},
-          {"sample", tensor(position.sample)},
-          {"samples", tensor(loader.dataset().size())}};
+  StateDict saved{{"seed", saved_bits(position.seed)},
+                  {"epoch", tensor(position.epoch)},
+                  {"sample", tensor(position.sample)},
+                  {"samples", tensor(loader.dataset().size())}};
+  if (fingerprint.defined()) saved["fingerprint"] = fingerprint;
+  return saved;
 }
 
 data::LoaderPosition saved_position(const data::DataLoader& loader, const StateDict& saved) {
@@ -40,10 +43,16 @@ data::LoaderPosition saved_position(const data::DataLoader& loader, const StateD
   const data::LoaderPosition position{read_bits(reader, "seed"), reader.count("epoch"),
                                       reader.count("sample")};
   const int64_t samples = reader.count("samples");
+  const Tensor fingerprint = saved.contains("fingerprint") ? reader.tensor("fingerprint", {2, 2}) : Tensor();
   reader.finish();
   if (samples != loader.dataset().size() || position.sample > samples) {
     fail("DataLoader: the position is sample ", position.sample, " of ", samples, ", but this data set has ",
          loader.dataset().size());
+  }
+  if (fingerprint.defined() && data::differs(loader, fingerprint)) {
+    fail(
+        "DataLoader: the checkpoint was saved with other data; to start a new run from its weights, "
+        "call load_checkpoint with the model alone");
   }
   return position;
 }

@@ -26,8 +26,8 @@ Map section(const Map& all, const std::string& prefix) {
 StateDict state_of(const Generator& generator);
 void load_state(Generator& generator, const StateDict& saved);
 
-/// The position, and the size of the data set, which must be the same on loading.
-StateDict state_of(const data::DataLoader& loader);
+/// The position. The data set's size, and its fingerprint if that is given, must be the same on loading.
+StateDict state_of(const data::DataLoader& loader, const Tensor& fingerprint = {});
 data::LoaderPosition saved_position(const data::DataLoader& loader, const StateDict& saved);
 
 }  // namespace gradus::train

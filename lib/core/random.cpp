@@ -2,6 +2,8 @@
 
 #include <gradus/lib/runtime/parallel.hpp>
 
+#include <map>
+
 #include <gradus/lib/kernels/simd/target.hpp>
 #define HWY_TARGET_INCLUDE <gradus/lib/core/random.cpp>
 #include <hwy/foreach_target.h>
@@ -49,6 +51,13 @@ namespace {
 
 std::atomic<std::uint64_t> next_thread_seed = 0;
 
+/// The calls of side_seed(), by kind, since the thread's generator came to the state `at`.
+struct SideSeeds {
+  Generator::State at;
+  std::map<std::uint64_t, std::uint64_t> calls;
+};
+thread_local SideSeeds side_seeds;
+
 }  // namespace
 
 double Generator::normal() {
@@ -79,6 +88,13 @@ Generator& default_generator() {
 void manual_seed(std::uint64_t seed) {
   default_generator().manual_seed(seed);
   next_thread_seed = Generator(~seed).next();
+  side_seeds = {};
+}
+
+std::uint64_t side_seed(std::uint64_t kind) {
+  const Generator& generator = default_generator();
+  if (side_seeds.at != generator.state()) side_seeds = {generator.state(), {}};
+  return Generator(Generator(generator.peek(0)).peek(kind)).peek(side_seeds.calls[kind]++);
 }
 
 namespace kernel {

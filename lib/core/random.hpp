@@ -56,6 +56,10 @@ Generator& default_generator();
 /// Seeds the calling thread's generator, and the streams of threads that have not drawn yet.
 void manual_seed(std::uint64_t seed);
 
+/// A seed that follows from the calling thread's generator without drawing from it. Each call gives another,
+/// until manual_seed() starts them again; calls with one `kind` don't change the seeds of any other.
+std::uint64_t side_seed(std::uint64_t kind);
+
 /// Undoes the calling thread's draws and seeding at the end of the scope.
 class GeneratorGuard {
  public:

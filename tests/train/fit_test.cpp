@@ -53,7 +53,10 @@ TEST_F(Fit, IsTheLoopThatAUserWouldWrite) {
 
   SmallRun run;
   const train::History history = run.fit({.epochs = 3, .clip_norm = 0.7, .clip_value = 0.5});
-  EXPECT_THAT(all_state(run.model), is_identical(all_state(by_hand.model)));
+  // fit() also estimates BatchNorm's statistics anew for the averaged weights.
+  const Parameters expected = by_hand.model.parameters();
+  for (std::size_t i = 0; i < expected.size(); ++i)
+    EXPECT_THAT(run.model.parameters()[i], is_identical(expected[i]));
   EXPECT_FALSE(run.model.is_training());
   const data::TensorDataset held_out = small_rows(2);
   EXPECT_NEAR(*history.records.back().validation_loss,

@@ -82,23 +82,26 @@ void DataParallel::shard(data::DataLoader& loader) {
   loader.shard(rank(), size());
 }
 
-double DataParallel::backward(int64_t rows, int64_t total_rows, const optim::Closure& loss) {
+train::detail::Score DataParallel::scored_backward(int64_t rows, int64_t total_rows,
+                                                   const optim::Closure& loss) {
   if (rows < 0 || rows > total_rows || total_rows == 0)
     fail("DataParallel: a rank can't have ", rows, " rows of ", total_rows);
-  if (size() == 1) return Replicas::backward(rows, total_rows, loss);
+  if (size() == 1) return Replicas::scored_backward(rows, total_rows, loss);
 
-  const double share = static_cast<double>(rows) / static_cast<double>(total_rows);
   const OwnStream stream;
+  ops::LossObserver observer;
   const Tensor value = rows > 0 ? loss() : Tensor();
-  std::array sums{rows > 0 ? share * value.item() : 0, static_cast<double>(rows)};
-  GradientExchange exchange(parameters_, options_.bucket_bytes, value);
-  if (rows > 0 && value.requires_grad()) value.backward(full_like(value, share));
-  exchange.finish(sums);
-  if (sums[1] != static_cast<double>(total_rows)) {
-    fail("DataParallel: the ranks have ", sums[1], " rows in all, not ", total_rows,
+  // What this rank's loss counts for depends on what the other ranks' losses divided by.
+  using train::detail::Score;
+  const Score score = total(rows > 0 ? Score::of_batch(value, rows, observer) : Score());
+  if (score.rows != static_cast<double>(total_rows)) {
+    fail("DataParallel: the ranks have ", score.rows, " rows in all, not ", total_rows,
          "; was the loader given to shard()?");
   }
-  return sums[0];
+  GradientExchange exchange(parameters_, options_.bucket_bytes, value);
+  if (rows > 0 && value.requires_grad()) score.part(value, rows, observer).backward();
+  exchange.finish();
+  return score;
 }
 
 void DataParallel::sum(std::span<double> values) {

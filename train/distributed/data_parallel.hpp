@@ -21,7 +21,7 @@ class DataParallel final : public train::Replicas {
   [[nodiscard]] int size() const override;
   void shard(data::DataLoader& loader) override;
   /// What `loss` draws, as dropout does, differs by rank. A parameter that no rank used gets no gradient.
-  double backward(int64_t rows, int64_t total_rows, const optim::Closure& loss) override;
+  train::detail::Score scored_backward(int64_t rows, int64_t total_rows, const optim::Closure& loss) override;
   void sum(std::span<double> values) override;
   void broadcast(StateDict& tensors) override;
   void share_buffers() override;

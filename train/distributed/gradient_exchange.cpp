@@ -69,24 +69,22 @@ void GradientExchange::start_next() {
   requests_.push_back(start_sum(bucket.values));
 }
 
-void GradientExchange::finish(std::span<double> riders) {
+void GradientExchange::finish() {
   while (requests_.size() < buckets_.size()) start_next();
-  // How many ranks used each member, and then the riders.
-  const Array tallies({members_.size() + riders.size()}, DType::f64);
-  auto* sums = tallies.data<double>();
-  for (std::size_t i = 0; i < members_.size(); ++i) sums[i] = members_[i].parameter->grad().defined() ? 1 : 0;
-  std::ranges::copy(riders, sums + members_.size());
-  requests_.push_back(start_sum(tallies));
+  const Array user_counts({members_.size()}, DType::f64);  // How many ranks have a gradient for each member.
+  auto* users = user_counts.data<double>();
+  for (std::size_t i = 0; i < members_.size(); ++i)
+    users[i] = members_[i].parameter->grad().defined() ? 1 : 0;
+  requests_.push_back(start_sum(user_counts));
   MPI_Waitall(static_cast<int>(requests_.size()), requests_.data(), MPI_STATUSES_IGNORE);
 
   const NoGrad no_grad;
   for (std::size_t i = 0; i < members_.size(); ++i) {
     const Member& member = members_[i];
     autograd::Node& leaf = *member.parameter->node();
-    leaf.grad = sums[i] > 0 ? Tensor(place_of(member)) : member.earlier;
-    if (sums[i] > 0 && member.earlier.defined()) leaf.grad.add_(member.earlier);
+    leaf.grad = users[i] > 0 ? Tensor(place_of(member)) : member.earlier;
+    if (users[i] > 0 && member.earlier.defined()) leaf.grad.add_(member.earlier);
   }
-  std::copy_n(sums + members_.size(), riders.size(), riders.begin());
 }
 
 }  // namespace gradus::distributed

@@ -12,8 +12,8 @@ class GradientExchange final : public autograd::GradientObserver {
   /// `loss` is undefined on a rank that has no rows.
   GradientExchange(const Parameters& parameters, int64_t bucket_bytes, const Tensor& loss);
 
-  /// Waits for the sums and adds them to the parameters' earlier gradients. `riders` are summed too.
-  void finish(std::span<double> riders);
+  /// Waits for the sums and adds them to the parameters' earlier gradients.
+  void finish();
 
  private:
   struct Member {

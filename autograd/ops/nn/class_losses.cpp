@@ -2,6 +2,7 @@
 #include <gradus/autograd/ops/indexing.hpp>
 #include <gradus/autograd/ops/nn/activations.hpp>
 #include <gradus/autograd/ops/nn/loss.hpp>
+#include <gradus/autograd/ops/nn/loss_observer.hpp>
 #include <gradus/autograd/ops/reductions.hpp>
 #include <gradus/autograd/ops/support.hpp>
 
@@ -31,7 +32,8 @@ Tensor sum_over_classes(const Tensor& values, Tensor weight, int64_t dim) {
 /// The loss from each sample's log-likelihood. A mean divides by `count`.
 Tensor negate_and_reduce(const Tensor& likelihoods, const Operand& count, Reduction reduction) {
   if (reduction == Reduction::none) return -likelihoods;
-  return reduction == Reduction::sum ? -sum(likelihoods) : -sum(likelihoods) / count;
+  return reduction == Reduction::sum ? observed_sum(-sum(likelihoods))
+                                     : pooled_mean(-sum(likelihoods), count);
 }
 
 /// Checks the classes, and returns how many of them are ignored.
@@ -60,6 +62,8 @@ int64_t count_ignored(const char* op, const Tensor& input, int64_t dim, const Te
 Tensor class_loss(const char* op, const Tensor& log_p, int64_t dim, const Tensor& target,
                   const CrossEntropyOptions& options) {
   const int64_t ignored_count = count_ignored(op, log_p, dim, target, options.ignore_index);
+  if (LossObserver* observer = LossObserver::current(); observer != nullptr && !observer->ignore_index)
+    observer->ignore_index = options.ignore_index;
   const Tensor ignored = ignored_count > 0 ? target == options.ignore_index : Tensor();
   const auto without_ignored = [&](const Tensor& x) {
     return ignored.defined() ? masked_fill(x, ignored, 0) : x;

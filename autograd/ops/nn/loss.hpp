@@ -10,6 +10,11 @@ struct LossOptions {
   Reduction reduction = Reduction::mean;
 };
 
+/// total / count, for a mean over something other than the batch's rows, such as the tokens that a mask
+/// leaves. train::fit and train::evaluate pool it by `count` over batches and ranks, as they do
+/// cross_entropy.
+Tensor pooled_mean(const Tensor& total, const Operand& count);
+
 /// The shapes must be equal: a loss never broadcasts.
 Tensor mse_loss(const Tensor& input, const Tensor& target, LossOptions options = {});
 Tensor l1_loss(const Tensor& input, const Tensor& target, LossOptions options = {});

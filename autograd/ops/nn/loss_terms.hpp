@@ -2,6 +2,7 @@
 
 #include <gradus/autograd/ops/arithmetic.hpp>
 #include <gradus/autograd/ops/nn/loss.hpp>
+#include <gradus/autograd/ops/nn/loss_observer.hpp>
 #include <gradus/autograd/ops/reductions.hpp>
 #include <gradus/autograd/ops/support.hpp>
 
@@ -9,7 +10,8 @@
 namespace gradus::ops {
 
 inline Tensor reduce_terms(const Tensor& terms, Reduction reduction) {
-  return reduction == Reduction::none ? terms : reduction == Reduction::sum ? sum(terms) : mean(terms);
+  if (reduction == Reduction::none) return terms;
+  return reduction == Reduction::sum ? observed_sum(sum(terms)) : mean(terms);
 }
 
 /// The gradients of a function of input - target, from the input's.

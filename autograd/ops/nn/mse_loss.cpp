@@ -38,8 +38,10 @@ namespace {
   const double scale = options.reduction == Reduction::mean ? 1 / static_cast<double>(input.numel()) : 1;
   const Tensor loss = empty({}, dtype);
   kernel::squared_error(loss.array(), input.array(), target.array(), scale);
-  return record("mse_loss", loss, {input, target}, save(input, target),
-                [scale](const Context& c) { mse_backward(c, 2 * scale); });
+  Tensor result = record("mse_loss", loss, {input, target}, save(input, target),
+                         [scale](const Context& c) { mse_backward(c, 2 * scale); });
+  if (options.reduction == Reduction::sum) return observed_sum(result);
+  return result;
 }
 
 }  // namespace gradus

@@ -100,6 +100,7 @@ TEST(Distributed, AnErrorEndsTheJobWithThatRanksMessage) {
       {"differ",
        "rank 1: DataParallel: the models differ: this rank has body.0.weight f64 [7, 3] where rank 0 has "
        "body.0.weight f64 [6, 3]"},
+      {"other-data", "rank 1: fit: this rank's data is not rank 0's"},
       {"lbfgs", "LBFGS can't train on several ranks"}};
   for (const auto& [scenario, message] : messages) {
     const apps::ProcessResult result = Jobs().start(2, scenario);

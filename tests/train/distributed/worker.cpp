@@ -2,6 +2,7 @@
 // found in RANK.safetensors.
 
 #include <gradus/gradus.hpp>
+#include <gradus/tests/train/uneven_losses.hpp>
 #include <gradus/train/distributed/distributed.hpp>
 
 #include <csignal>
@@ -83,6 +84,26 @@ void accumulate(StateDict& found) {
   }
 }
 
+/// Losses whose divisors differ from rank to rank. Some ranks get only padding, and some no rows.
+void fit_uneven(StateDict& found) {
+  for (const auto& [name, loss] : test::uneven_losses()) {
+    manual_seed(0);
+    nn::Conv1d model(2, 4, 1);
+    model.to(DType::f64);
+    distributed::DataParallel parallel(model);
+    optim::SGD sgd(model.parameters(), {.lr = 0.01});
+    data::DataLoader loader(test::padded_sequences(), {.batch_size = 3});
+    const train::History history = train::fit(model, sgd, loader, loss,
+                                              {.epochs = 2,
+                                               .validation = &loader,
+                                               .metrics = {{"accuracy", train::accuracy}},
+                                               .replicas = &parallel});
+    found[name + " weight"] = model.weight.detach();
+    for (const char* column : {"loss", "validation_loss", "accuracy"})
+      found[join(name, ' ', column)] = tensor(history.column(column));
+  }
+}
+
 /// Dropout and BatchNorm, with a checkpoint every 4 steps.
 void fit_noisy(const Callback& on_step, StateDict& found) {
   manual_seed(distributed::rank());
@@ -114,6 +135,7 @@ void play(const std::string& scenario, StateDict& found) {
     }
     fit_network("adam:lr=0.3", {.record_every = 2, .patience = 2}, found);
     accumulate(found);
+    fit_uneven(found);
   } else if (scenario == "resume") {
     resumable({});
   } else if (scenario == "kill") {
@@ -127,6 +149,12 @@ void play(const std::string& scenario, StateDict& found) {
   } else if (scenario == "differ") {
     Network model(6 + distributed::rank());
     fit(model, "adam", {}, found);
+  } else if (scenario == "other-data") {
+    Network model;
+    distributed::DataParallel parallel(model);
+    optim::SGD sgd(model.parameters());
+    data::DataLoader loader(rows(distributed::rank()));
+    train::fit(model, sgd, loader, nn::MSELoss(), {.steps = 1, .replicas = &parallel});
   } else if (scenario == "lbfgs") {
     fit_network("lbfgs", {}, found);
   } else {
