@@ -1,3 +1,4 @@
+// Binary elementwise ops and their gradients.
 #include <gradus/autograd/ops/arithmetic.hpp>
 
 #include <gradus/autograd/ops/math.hpp>
@@ -15,10 +16,10 @@ namespace {
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
 // Two operands as tensors of one type.
-struct Pair {
-  Pair(const char* name, const Operand& left, const Operand& right)
-      : Pair(name, left, right, common_dtype(name, left, right)) {}
-  Pair(const char* name, const Operand& left, const Operand& right, DType dtype)
+struct Operands {
+  Operands(const char* name, const Operand& left, const Operand& right)
+      : Operands(name, left, right, common_dtype(name, left, right)) {}
+  Operands(const char* name, const Operand& left, const Operand& right, DType dtype)
       : op(name), a(as_tensor(left, dtype)), b(as_tensor(right, dtype)) {}
 
   [[nodiscard]] Tensor apply(Formula formula) const {
@@ -37,12 +38,12 @@ void refuse_booleans(const char* op, const Tensor& x) {
     fail(op, ": not defined for booleans; use ~, & and |, or convert with .to()");
 }
 
-Tensor boolean(const char* op, const Tensor& x) {
+Tensor require_boolean(const char* op, const Tensor& x) {
   if (x.dtype() != DType::boolean) fail(op, ": expected a boolean tensor, got ", x.dtype());
   return x;
 }
 
-Tensor extreme(const Pair& p, Formula formula) {
+Tensor elementwise_extremum(const Operands& p, Formula formula) {
   return record(p.op, p.apply(formula), {p.a, p.b}, save(p.a, p.b), [formula](const Context& c) {
     const Tensor &a = c.saved(0), &b = c.saved(1);
     const Tensor share = where(a == b, c.grad() / 2, c.grad());
@@ -63,7 +64,7 @@ Tensor power_of_real(const Tensor& x, double exponent) {
     if (exponent == -0.5) return rsqrt(x);
     if (exponent == -1) return compute("pow", Formula::reciprocal, x.dtype(), {&x.array()});
     if (exponent == -2) return 1 / (x * x);
-    return Pair("pow", x, exponent).apply(Formula::power);
+    return Operands("pow", x, exponent).apply(Formula::power);
   }();
   return record("pow", y, {x}, save(x), [exponent](const Context& c) {
     return exponent == 0 ? zeros_like(c.grad()) : c.grad() * (exponent * pow(c.saved(0), exponent - 1));
@@ -73,22 +74,20 @@ Tensor power_of_real(const Tensor& x, double exponent) {
 }  // namespace
 
 Tensor operator+(const Operand& a, const Operand& b) {
-  const Pair p("add", a, b);
+  const Operands p("add", a, b);
   return record(p.op, p.apply(Formula::add), {p.a, p.b},
                 [](const Context& c) { return std::array{c.grad(), c.grad()}; });
 }
 
 Tensor operator-(const Operand& a, const Operand& b) {
-  const Pair p("subtract", a, b);
+  const Operands p("subtract", a, b);
   refuse_booleans(p.op, p.a);
-  return record(p.op, p.apply(Formula::subtract), {p.a, p.b}, [](const Context& c) {
-    c.send(0, c.grad());
-    if (c.needs(1)) c.send(1, -c.grad());
-  });
+  return record(p.op, p.apply(Formula::subtract), {p.a, p.b},
+                [](const Context& c) { send_opposites(c, c.grad()); });
 }
 
 Tensor operator*(const Operand& a, const Operand& b) {
-  const Pair p("multiply", a, b);
+  const Operands p("multiply", a, b);
   const Tensor none;  // each factor is kept only for the other's sake
   return record(p.op, p.apply(Formula::multiply), {p.a, p.b},
                 save(p.b.requires_grad() ? p.a : none, p.a.requires_grad() ? p.b : none),
@@ -100,7 +99,7 @@ Tensor operator*(const Operand& a, const Operand& b) {
 
 Tensor operator/(const Operand& a, const Operand& b) {
   const DType dtype = common_dtype("divide", a, b);
-  const Pair p("divide", a, b, is_real(dtype) ? dtype : DType::f32);
+  const Operands p("divide", a, b, is_real(dtype) ? dtype : DType::f32);
   const Tensor none;
   return record(p.op, p.apply(Formula::divide), {p.a, p.b}, save(p.b.requires_grad() ? p.a : none, p.b),
                 [](const Context& c) {
@@ -117,7 +116,7 @@ Tensor operator-(const Tensor& x) {
 }
 
 Tensor pow(const Operand& base, const Operand& exponent) {
-  const Pair p("pow", base, exponent);
+  const Operands p("pow", base, exponent);
   refuse_booleans(p.op, p.a);
   if (exponent.tensor() == nullptr) {
     const auto number = exponent.number().as<double>();
@@ -132,8 +131,12 @@ Tensor pow(const Operand& base, const Operand& exponent) {
   });
 }
 
-Tensor minimum(const Operand& a, const Operand& b) { return extreme({"minimum", a, b}, Formula::minimum); }
-Tensor maximum(const Operand& a, const Operand& b) { return extreme({"maximum", a, b}, Formula::maximum); }
+Tensor minimum(const Operand& a, const Operand& b) {
+  return elementwise_extremum({"minimum", a, b}, Formula::minimum);
+}
+Tensor maximum(const Operand& a, const Operand& b) {
+  return elementwise_extremum({"maximum", a, b}, Formula::maximum);
+}
 
 Tensor clamp(const Tensor& x, std::optional<Scalar> min, std::optional<Scalar> max) {
   if (!min && !max) fail("clamp: expected a lower or an upper bound");
@@ -152,35 +155,37 @@ Tensor clamp(const Tensor& x, std::optional<Scalar> min, std::optional<Scalar> m
   });
 }
 
-Tensor operator==(const Operand& a, const Operand& b) { return Pair("==", a, b).compare(Formula::equal); }
-Tensor operator!=(const Operand& a, const Operand& b) { return Pair("!=", a, b).compare(Formula::not_equal); }
-Tensor operator<(const Operand& a, const Operand& b) { return Pair("<", a, b).compare(Formula::less); }
+Tensor operator==(const Operand& a, const Operand& b) { return Operands("==", a, b).compare(Formula::equal); }
+Tensor operator!=(const Operand& a, const Operand& b) {
+  return Operands("!=", a, b).compare(Formula::not_equal);
+}
+Tensor operator<(const Operand& a, const Operand& b) { return Operands("<", a, b).compare(Formula::less); }
 Tensor operator<=(const Operand& a, const Operand& b) {
-  return Pair("<=", a, b).compare(Formula::less_equal);
+  return Operands("<=", a, b).compare(Formula::less_equal);
 }
-Tensor operator>(const Operand& a, const Operand& b) { return Pair(">", b, a).compare(Formula::less); }
+Tensor operator>(const Operand& a, const Operand& b) { return Operands(">", b, a).compare(Formula::less); }
 Tensor operator>=(const Operand& a, const Operand& b) {
-  return Pair(">=", b, a).compare(Formula::less_equal);
+  return Operands(">=", b, a).compare(Formula::less_equal);
 }
-Tensor isnan(const Tensor& x) { return Pair("isnan", x, x).compare(Formula::not_equal); }
+Tensor isnan(const Tensor& x) { return Operands("isnan", x, x).compare(Formula::not_equal); }
 Tensor isfinite(const Tensor& x) {
   return compute("isfinite", Formula::is_finite, DType::boolean, {&x.array()});
 }
 
 Tensor operator&(const Tensor& a, const Tensor& b) {
-  return Pair("&", boolean("&", a), boolean("&", b)).apply(Formula::minimum);
+  return Operands("&", require_boolean("&", a), require_boolean("&", b)).apply(Formula::minimum);
 }
 Tensor operator|(const Tensor& a, const Tensor& b) {
-  return Pair("|", boolean("|", a), boolean("|", b)).apply(Formula::maximum);
+  return Operands("|", require_boolean("|", a), require_boolean("|", b)).apply(Formula::maximum);
 }
 Tensor operator~(const Tensor& x) {
-  return compute("~", Formula::is_zero, DType::boolean, {&boolean("~", x).array()});
+  return compute("~", Formula::is_zero, DType::boolean, {&require_boolean("~", x).array()});
 }
 
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
-  const Pair p("where", a, b);
+  const Operands p("where", a, b);
   const Tensor y = compute(p.op, Formula::where, p.a.dtype(),
-                           {&boolean(p.op, condition).array(), &p.a.array(), &p.b.array()});
+                           {&require_boolean(p.op, condition).array(), &p.a.array(), &p.b.array()});
   return record(p.op, y, {p.a, p.b}, save(condition), [](const Context& c) {
     if (c.needs(0)) c.send(0, where(c.saved(0), c.grad(), 0));
     if (c.needs(1)) c.send(1, where(c.saved(0), 0, c.grad()));
@@ -188,7 +193,7 @@ Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
 }
 
 Tensor masked_fill(const Tensor& x, const Tensor& mask, Scalar value) {
-  broadcast_shapes("masked_fill", x.shape(), boolean("masked_fill", mask).shape());
+  broadcast_shapes("masked_fill", x.shape(), require_boolean("masked_fill", mask).shape());
   return where(mask, full({}, value, x.dtype()), x);
 }
 

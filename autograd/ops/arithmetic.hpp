@@ -1,11 +1,12 @@
+// Arithmetic, comparisons and `where`, with broadcasting.
+// Operands broadcast as in NumPy. A plain number takes a real tensor's type; a real number, a real tensor or
+// a division promotes integers and booleans; f32 and f64 don't mix.
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>
 
 #include <optional>
 
-// Operands broadcast as in NumPy. A plain number takes a real tensor's type; a real number, a real tensor or
-// a division promotes integers and booleans; f32 and f64 don't mix.
 namespace gradus {
 
 Tensor operator+(const Operand& a, const Operand& b);

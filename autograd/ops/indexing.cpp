@@ -1,3 +1,4 @@
+// gather and scatter_add, each the gradient of the other, and the ops built on them.
 #include <gradus/autograd/ops/arithmetic.hpp>
 #include <gradus/autograd/ops/indexing.hpp>
 #include <gradus/autograd/ops/reductions.hpp>
@@ -42,7 +43,7 @@ void send_scattered(const char* op, const Context& c, const Tensor& gradient, in
 
 Tensor gathered(const char* op, const Tensor& x, int64_t dim, const Tensor& index) {
   Tensor y = empty(index.shape(), x.dtype());
-  // Whole slices are copied much faster than single elements, which pays for putting them in order first.
+  // Entire slices are copied much faster than single elements, which pays for putting them in order first.
   const bool reorders = index.array().repeats_elements() && 2 * y.numel() >= x.numel() &&
                         !x.array().repeats_elements() && x.strides().back() != 1;
   kernel::gather(op, y.array(), reorders ? x.array().contiguous() : x.array(), dim, index.array());
@@ -115,19 +116,19 @@ Tensor embedding(const Tensor& indices, const Tensor& weight, const EmbeddingLoo
   check_index_dtype("embedding", indices);
   if (weight.dim() != 2) fail("embedding: expected a weight of shape [count, width], got ", weight.shape());
   const int64_t count = weight.size(0);
-  int64_t frozen = -1;
+  int64_t padding_row = -1;
   if (const auto row = options.padding_idx) {
     if (*row < -count || *row >= count)
       fail("embedding: expected a padding_idx in [", -count, ", ", count, "), got ", *row);
-    frozen = *row < 0 ? *row + count : *row;
+    padding_row = *row < 0 ? *row + count : *row;
   }
   const Tensor index = index_for_slices("embedding", indices, weight, 0);
   const Tensor rows = gathered("embedding", weight, 0, index);
   const Tensor y(rows.array().reshape(indices.shape().inserted(indices.dim(), weight.size(1))));
-  return record("embedding", y, {weight}, save(index), [frozen](const Context& c) {
+  return record("embedding", y, {weight}, save(index), [padding_row](const Context& c) {
     const Tensor& picked = c.saved(0);
     Tensor gradient = c.grad().reshape(picked.shape());
-    if (frozen >= 0) gradient = masked_fill(gradient, picked.slice(1, 0, 1) == frozen, 0);
+    if (padding_row >= 0) gradient = masked_fill(gradient, picked.slice(1, 0, 1) == padding_row, 0);
     send_scattered("embedding", c, gradient, 0, picked);
   });
 }

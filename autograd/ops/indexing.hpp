@@ -1,10 +1,11 @@
+// Reading and adding by index.
+// Indices are i64 tensors with values in [0, size); any other value is an Error.
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>
 
 #include <optional>
 
-// Indices are i64 tensors with values in [0, size); any other value is an Error.
 namespace gradus {
 
 /// For dim = 1: out[i][j] = x[i][index[i][j]].

@@ -1,3 +1,4 @@
+// cat and stack, which copy, and split and chunk, which give views.
 #include <gradus/autograd/ops/joining.hpp>
 #include <gradus/autograd/ops/support.hpp>
 #include <gradus/lib/runtime/parallel.hpp>

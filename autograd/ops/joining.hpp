@@ -1,3 +1,4 @@
+// Joining tensors along a dimension, and splitting them.
 #pragma once
 
 #include <gradus/autograd/record.hpp>

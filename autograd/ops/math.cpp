@@ -1,3 +1,4 @@
+// Elementary functions and their gradients.
 #include <gradus/autograd/ops/math.hpp>
 
 #include <gradus/autograd/ops/arithmetic.hpp>

@@ -1,8 +1,8 @@
+// Elementwise functions, with <cmath>'s results for infinities and NaN.
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>
 
-// Elementwise functions, with <cmath>'s results for infinities and NaN.
 namespace gradus {
 
 /// These keep an integer tensor's type.

@@ -1,3 +1,4 @@
+// Type promotion of two operands.
 #pragma once
 
 #include <gradus/autograd/factories.hpp>

@@ -1,7 +1,9 @@
+// pad, flip, repeat, tril and triu, and their gradients.
 #include <gradus/autograd/ops/rearranging.hpp>
 #include <gradus/autograd/ops/reductions.hpp>
 #include <gradus/autograd/ops/support.hpp>
 #include <gradus/lib/kernels/rearranging.hpp>
+#include <gradus/lib/kernels/tuning.hpp>
 #include <gradus/lib/runtime/parallel.hpp>
 
 #include <algorithm>
@@ -45,7 +47,7 @@ void fill_margins(const Array& padded, const Margins& margins, Scalar value) {
   for (int64_t dim = padded.rank() - 1; dim >= 0; --dim) {
     margins.for_both_ends(padded, dim, [&](const Array& margin, const Array& source) {
       if (margins.mode == PadMode::constant) return kernel::fill(margin, value);
-      kernel::copy(margin, margins.mode == PadMode::reflect ? kernel::mirrored(source, dim) : source);
+      kernel::copy(margin, margins.mode == PadMode::reflect ? kernel::flipped(source, dim) : source);
     });
   }
 }
@@ -65,14 +67,14 @@ void for_planes(const Array& padded, const Array& x, const Margins& margins, con
                       {margins.before.erased(0), margins.after.erased(0), margins.mode}, f);
   }
   if (!is_kept(0) || x.shape()[0] / 4 < get_num_threads()) return f(padded, x, margins);
-  const int64_t parts = std::max<int64_t>(get_num_threads(), padded.numel() / 65536);
+  const int64_t parts = std::max<int64_t>(get_num_threads(), padded.numel() / tuning::pad_block_elements);
   Ranges(x.shape()[0], 2 * padded.numel() / x.shape()[0], parts)
       .run([&](int64_t, int64_t begin, int64_t end) {
         f(padded.narrow(0, begin, end - begin), x.narrow(0, begin, end - begin), margins);
       });
 }
 
-Tensor with_margins(const Array& x, const Margins& all_margins, Scalar value) {
+Tensor padded_copy(const Array& x, const Margins& all_margins, Scalar value) {
   Shape shape = x.shape();
   for (int64_t dim = 0; dim < x.rank(); ++dim) shape[dim] += all_margins.before[dim] + all_margins.after[dim];
   Tensor y = empty(shape, x.dtype());
@@ -91,40 +93,39 @@ void add_margins(const Array& padded, const Margins& margins) {
   for (int64_t dim = 0; dim < padded.rank(); ++dim) {
     margins.for_both_ends(padded, dim, [&](const Array& margin, const Array& source) {
       const auto add = [&](const Array& part) { kernel::apply(Formula::add, source, {&source, &part}); };
-      if (margins.mode == PadMode::reflect) return add(kernel::mirrored(margin, dim));
+      if (margins.mode == PadMode::reflect) return add(kernel::flipped(margin, dim));
       if (margin.shape()[dim] > 4) return add(sum(Tensor(margin), dim, true).array());
       for (int64_t i = 0; i < margin.shape()[dim]; ++i) add(margin.narrow(dim, i, 1));
     });
   }
 }
 
-/// The adjoint of pad_from_edges().
-Tensor fold_margins(const Tensor& x, const Margins& all_margins) {
+Tensor pad_from_edges_adjoint(const Tensor& x, const Margins& all_margins) {
   const Tensor y = empty(all_margins.interior_up_to(x.array(), x.dim()).shape(), x.dtype());
   for_planes(x.array(), y.array(), all_margins,
              [](const Array& padded, const Array& inside, const Margins& margins) {
-               const Array folded = padded.copy(padded.dtype());
-               add_margins(folded, margins);
-               kernel::copy(inside, margins.interior_up_to(folded, folded.rank()));
+               const Array sums = padded.copy(padded.dtype());
+               add_margins(sums, margins);
+               kernel::copy(inside, margins.interior_up_to(sums, sums.rank()));
              });
   return record("pad", y, {x},
                 [all_margins](const Context& c) { return pad_from_edges(c.grad(), all_margins); });
 }
 
 Tensor pad_from_edges(const Tensor& x, const Margins& margins) {
-  return record("pad", with_margins(x.array(), margins, 0), {x},
-                [margins](const Context& c) { return fold_margins(c.grad(), margins); });
+  return record("pad", padded_copy(x.array(), margins, 0), {x},
+                [margins](const Context& c) { return pad_from_edges_adjoint(c.grad(), margins); });
 }
 
 /// Crops by one set of margins and pads by the other. The adjoint swaps them.
 Tensor crop_and_pad(const Tensor& x, const Margins& cropped, const Margins& added, Scalar value) {
-  const Tensor y = with_margins(cropped.interior_up_to(x.array(), x.dim()), added, value);
+  const Tensor y = padded_copy(cropped.interior_up_to(x.array(), x.dim()), added, value);
   return record("pad", y, {x},
                 [cropped, added](const Context& c) { return crop_and_pad(c.grad(), added, cropped, 0); });
 }
 
 void check_padding(const Shape& shape, int64_t dim, int64_t before, int64_t after, PadMode mode) {
-  constexpr int64_t limit = int64_t{1} << 56;
+  constexpr int64_t limit = Shape::max_elements;
   const int64_t size = shape[dim], most = std::max(before, after), least = std::min(before, after);
   const auto refuse = [&](const char* rule) {
     fail("pad: ", rule, ", got ", before, " and ", after, " for dimension ", dim, " of shape ", shape);
@@ -181,7 +182,7 @@ Tensor flip(const Tensor& x, const Dims& dims) {
   }
   if (x.dim() == 0) return x.clone();
   const Tensor y = empty_laid_out_as(x.array(), x.dtype());
-  kernel::copy(y.array(), kernel::mirrored(x.array(), distinct));
+  kernel::copy(y.array(), kernel::flipped(x.array(), distinct));
   return record("flip", y, {x}, [distinct](const Context& c) { return flip(c.grad(), distinct); });
 }
 

@@ -1,8 +1,8 @@
+// Copies of a tensor with its elements moved, repeated or masked.
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>
 
-// Copies of a tensor with its elements moved, repeated or masked.
 namespace gradus {
 
 enum class PadMode : std::uint8_t {

@@ -1,10 +1,11 @@
+// Sums, statistics, norms and extrema over dimensions.
+// `dims` is one dimension or a list; an empty list means all of them.
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>
 
 #include <optional>
 
-// `dims` is one dimension or a list; an empty list means all of them.
 namespace gradus {
 
 /// Booleans are counted, as i64.

@@ -1,3 +1,4 @@
+// multinomial, randperm, bernoulli and dropout.
 #include <gradus/autograd/ops/arithmetic.hpp>
 #include <gradus/autograd/ops/math.hpp>
 #include <gradus/autograd/ops/sampling.hpp>
@@ -45,14 +46,12 @@ Tensor draw_with_replacement(const Tensor& weights, int64_t count, Generator& ge
 }
 
 /// Dropout is linear and its own adjoint. The mask follows the elements in `order`, outermost first.
-Tensor drop(const Tensor& x, double p, const Generator& generator, const Dims& order) {
+Tensor apply_dropout(const Tensor& x, double p, const Generator& generator, const Dims& order) {
   const Array source = x.array().permute(order).contiguous();
   const Array result(source.shape(), x.dtype());
   kernel::dropout(result, source, p, generator);
-  Dims inverse = order;
-  for (int64_t i = 0; i < order.size(); ++i) inverse[order[i]] = i;
-  return record("dropout", Tensor(result.permute(inverse)), {x},
-                [=](const Context& c) { return drop(c.grad(), p, generator, order); });
+  return record("dropout", Tensor(result.permute(inverse_permutation(order))), {x},
+                [=](const Context& c) { return apply_dropout(c.grad(), p, generator, order); });
 }
 
 }  // namespace
@@ -105,7 +104,8 @@ Tensor dropout(const Tensor& x, double p, bool training, Generator& generator) {
   real_dtype("dropout", {x});
   if (!(p >= 0 && p <= 1)) fail("dropout: expected a probability in [0, 1], got ", p);
   if (!training || p == 0) return x;
-  return drop(x, p, generator.take(ceil_div(x.numel(), kernel::dropout_block)), x.array().memory_order());
+  return apply_dropout(x, p, generator.take(ceil_div(x.numel(), kernel::dropout_block)),
+                       x.array().memory_order());
 }
 
 }  // namespace gradus

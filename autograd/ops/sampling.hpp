@@ -1,3 +1,4 @@
+// Random draws that depend on a tensor, and dropout.
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>

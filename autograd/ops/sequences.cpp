@@ -1,3 +1,4 @@
+// eye, linspace and cumsum.
 #include <gradus/autograd/ops/sequences.hpp>
 #include <gradus/autograd/ops/support.hpp>
 #include <gradus/lib/kernels/scan.hpp>
@@ -5,11 +6,11 @@
 namespace gradus {
 namespace {
 
-Tensor running_sum(const Tensor& x, int64_t dim, bool from_end) {
+Tensor prefix_sum(const Tensor& x, int64_t dim, bool reverse) {
   const Tensor y = empty_like(x);
-  kernel::running_sum(y.array(), x.array(), dim, from_end);
+  kernel::prefix_sum(y.array(), x.array(), dim, reverse);
   return ops::record("cumsum", y, {x},
-                     [=](const ops::Context& c) { return running_sum(c.grad(), dim, !from_end); });
+                     [=](const ops::Context& c) { return prefix_sum(c.grad(), dim, !reverse); });
 }
 
 }  // namespace
@@ -37,7 +38,7 @@ Tensor linspace(double start, double end, int64_t steps, DType dtype) {
 Tensor cumsum(const Tensor& x, int64_t dim) {
   dim = wrap_dim("cumsum", dim, x.shape());
   const Tensor terms = x.dtype() == DType::boolean ? x.to(DType::i64) : x;
-  return x.dim() == 0 ? terms.clone() : running_sum(terms, dim, false);
+  return x.dim() == 0 ? terms.clone() : prefix_sum(terms, dim, false);
 }
 
 }  // namespace gradus

@@ -1,3 +1,4 @@
+// Identity matrices, evenly spaced values and cumulative sums.
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>

@@ -1,3 +1,4 @@
+// sort, argsort and topk: the kernel finds indices, and gather gives values and gradients.
 #include <gradus/autograd/factories.hpp>
 #include <gradus/autograd/ops/indexing.hpp>
 #include <gradus/autograd/ops/sorting.hpp>

@@ -1,8 +1,8 @@
+// Sorting along a dimension. Equal elements keep their order, and NaN counts as the largest value.
 #pragma once
 
 #include <gradus/autograd/ops/reductions.hpp>
 
-// Equal elements keep their order, and NaN counts as the largest value.
 namespace gradus {
 
 ValuesAndIndices sort(const Tensor& x, int64_t dim = -1, bool descending = false);

@@ -1,6 +1,6 @@
+// The checks and the elementwise plumbing that the library's ops share.
 #include <gradus/autograd/ops/support.hpp>
 
-#include <gradus/autograd/ops/arithmetic.hpp>
 #include <gradus/autograd/ops/math.hpp>
 
 #include <algorithm>
@@ -20,9 +20,10 @@ void fail_loss_shapes(const char* op, const Tensor& input, const Tensor& target)
        input.numel() == target.numel() ? join("; use target.reshape({", sizes, "})") : "");
 }
 
-Tensor empty_laid_out_as(const Array& model, DType dtype) {
-  if (model.is_contiguous() || model.repeats_elements()) return empty(model.shape(), dtype);
-  return Tensor(Array(model.shape(), dtype, model.strides()));
+Dims inverse_permutation(const Dims& order) {
+  Dims inverse = order;
+  for (int64_t i = 0; i < order.size(); ++i) inverse[order[i]] = i;
+  return inverse;
 }
 
 Tensor compute(const char* op, Formula formula, DType dtype, kernel::Inputs inputs,

@@ -1,3 +1,4 @@
+// Tensor's views and copies, and their gradients.
 #include <gradus/autograd/ops/support.hpp>
 
 #include <algorithm>
@@ -15,37 +16,37 @@ Tensor reshaped(const char* op, const Tensor& x, const Shape& shape) {
 }
 
 // Every step-th element along a dimension, or the one at `start` with that dimension dropped.
-struct Part {
+struct Slice {
   int64_t dim, start, length, step;
   bool drops_dim;
 
-  [[nodiscard]] Array of(const Array& whole) const {
-    return drops_dim ? whole.select(dim, start) : whole.narrow(dim, start, length, step);
+  [[nodiscard]] Array of(const Array& base) const {
+    return drops_dim ? base.select(dim, start) : base.narrow(dim, start, length, step);
   }
 };
 
-Tensor take(const Tensor& x, Part part);
+Tensor slice_view(const Tensor& x, Slice part);
 
-// The adjoint of take(): `x` among zeros.
-Tensor put(const Tensor& x, Part part, const Shape& shape) {
-  const Tensor whole = empty(shape, x.dtype());
+// The adjoint of slice_view(): `x` among zeros.
+Tensor slice_adjoint(const Tensor& x, Slice part, const Shape& shape) {
+  const Tensor base = empty(shape, x.dtype());
   const int64_t stop = part.start + part.length;
   if (part.step > 1 || 2 * part.length < shape[part.dim]) {
-    kernel::fill(whole.array(), 0);
+    kernel::fill(base.array(), 0);
   } else {  // most of it would be written twice
-    kernel::fill(whole.array().narrow(part.dim, 0, part.start), 0);
-    kernel::fill(whole.array().narrow(part.dim, stop, shape[part.dim] - stop), 0);
+    kernel::fill(base.array().narrow(part.dim, 0, part.start), 0);
+    kernel::fill(base.array().narrow(part.dim, stop, shape[part.dim] - stop), 0);
   }
-  kernel::copy(part.of(whole.array()), x.array());
-  return record("slice_backward", whole, {x}, [part](const Context& c) { return take(c.grad(), part); });
+  kernel::copy(part.of(base.array()), x.array());
+  return record("slice_backward", base, {x}, [part](const Context& c) { return slice_view(c.grad(), part); });
 }
 
-Tensor take(const Tensor& x, Part part) {
+Tensor slice_view(const Tensor& x, Slice part) {
   return record(part.drops_dim ? "select" : "slice", Tensor(part.of(x.array())), {x},
                 [part](const Context& c) {
                   if (is_grad_enabled() || !c.has_gradient(0))
-                    return c.send(0, put(c.grad(), part, c.input_shape(0)));
-                  // Adding in place keeps a loop over all of a tensor's slices linear.
+                    return c.send(0, slice_adjoint(c.grad(), part, c.input_shape(0)));
+                  // Adding in position keeps a loop over all of a tensor's slices linear.
                   const Array target = part.of(c.accumulator(0).array());
                   kernel::apply(Formula::add, target, {&target, &c.grad().array()});
                 });
@@ -59,20 +60,18 @@ int64_t existing_dim(const char* op, int64_t dim, const Shape& shape) {
 }  // namespace
 
 Tensor Tensor::reshape(const Shape& shape) const {
-  Shape full = shape;
-  if (int64_t* free = std::find(full.begin(), full.end(), -1); free != full.end()) {
+  Shape resolved = shape;
+  if (int64_t* free = std::find(resolved.begin(), resolved.end(), -1); free != resolved.end()) {
     *free = 1;
-    if (std::all_of(full.begin(), full.end(), [](int64_t size) { return size > 0; })) {
-      *free = numel() / full.numel();
-    } else {
-      *free = -1;
-    }
+    const bool is_determined =
+        std::all_of(resolved.begin(), resolved.end(), [](int64_t size) { return size > 0; });
+    *free = is_determined ? numel() / resolved.numel() : -1;
   }
-  if (std::any_of(full.begin(), full.end(), [](int64_t size) { return size < 0; }) ||
-      full.numel() != numel()) {
+  if (std::any_of(resolved.begin(), resolved.end(), [](int64_t size) { return size < 0; }) ||
+      resolved.numel() != numel()) {
     fail("reshape: can't turn shape ", this->shape(), " into ", shape);
   }
-  return reshaped("reshape", *this, full);
+  return reshaped("reshape", *this, resolved);
 }
 
 Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) const {
@@ -98,10 +97,10 @@ Tensor Tensor::squeeze(int64_t dim) const {
 }
 
 Tensor Tensor::unsqueeze(int64_t dim) const {
-  const int64_t places = this->dim() + 1;
-  if (dim < -places || dim >= places)
+  const int64_t positions = this->dim() + 1;
+  if (dim < -positions || dim >= positions)
     fail("unsqueeze: dimension ", dim, " is out of range for shape ", shape());
-  return reshaped("unsqueeze", *this, shape().inserted(dim < 0 ? dim + places : dim, 1));
+  return reshaped("unsqueeze", *this, shape().inserted(dim < 0 ? dim + positions : dim, 1));
 }
 
 Tensor Tensor::transpose(int64_t dim0, int64_t dim1) const {
@@ -127,11 +126,11 @@ Tensor Tensor::slice(int64_t dim, int64_t start, int64_t stop, int64_t step) con
   dim = existing_dim("slice", dim, shape());
   if (step < 1) fail("slice: expected a positive step, got ", step);
   const int64_t size = shape()[dim];
-  const auto place = [size](int64_t index) {
+  const auto position = [size](int64_t index) {
     return std::clamp<int64_t>(index < 0 ? index + size : index, 0, size);
   };
-  const int64_t first = place(start), span = place(stop) - first;
-  return take(*this, {dim, first, span > 0 ? (span - 1) / step + 1 : 0, step, false});
+  const int64_t first = position(start), span = position(stop) - first;
+  return slice_view(*this, {dim, first, span > 0 ? (span - 1) / step + 1 : 0, step, false});
 }
 
 Tensor Tensor::select(int64_t dim, int64_t index) const {
@@ -139,19 +138,20 @@ Tensor Tensor::select(int64_t dim, int64_t index) const {
   const int64_t size = shape()[dim];
   if (index < -size || index >= size)
     fail("select: index ", index, " is out of range for dimension ", dim, " of ", shape());
-  return take(*this, {dim, index < 0 ? index + size : index, 1, 1, true});
+  return slice_view(*this, {dim, index < 0 ? index + size : index, 1, 1, true});
 }
 
 Tensor Tensor::expand(const Shape& shape) const {
-  Shape full = shape;
+  Shape resolved = shape;
   for (int64_t i = shape.size() - 1, own = dim() - 1; i >= 0 && own >= 0; --i, --own) {
-    if (full[i] == -1) full[i] = this->shape()[own];
+    if (resolved[i] == -1) resolved[i] = this->shape()[own];
   }
-  if (!broadcasts_to(this->shape(), full) ||
-      std::any_of(full.begin(), full.end(), [](int64_t size) { return size < 0; })) {
+  if (!broadcasts_to(this->shape(), resolved) ||
+      std::any_of(resolved.begin(), resolved.end(), [](int64_t size) { return size < 0; })) {
     fail("expand: shape ", this->shape(), " doesn't broadcast to ", shape);
   }
-  return record("expand", Tensor(array().expand(full)), {*this}, [](const Context& c) { return c.grad(); });
+  return record("expand", Tensor(array().expand(resolved)), {*this},
+                [](const Context& c) { return c.grad(); });
 }
 
 Tensor Tensor::clone() const {

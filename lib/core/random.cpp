@@ -1,3 +1,4 @@
+// Each thread's generator, and vectorized uniform and normal draws.
 #include <gradus/lib/core/random.hpp>
 
 #include <gradus/lib/runtime/parallel.hpp>
@@ -18,9 +19,9 @@ constexpr int64_t normal_block = 64;
 template <class T>
 void draw_uniform(T* out, int64_t count, const Generator start, int64_t first) {
   constexpr unsigned digits = std::numeric_limits<T>::digits;
-  using Whole = std::conditional_t<is_float<T>, std::int32_t, int64_t>;
+  using Integer = std::conditional_t<is_float<T>, std::int32_t, int64_t>;
   for (int64_t i = 0; i < count; ++i) {
-    const auto top_bits = static_cast<Whole>(start.peek(first + i) >> (64 - digits));
+    const auto top_bits = static_cast<Integer>(start.peek(first + i) >> (64 - digits));
     out[i] = static_cast<T>(top_bits) * (T{1} / (int64_t{1} << digits));
   }
 }

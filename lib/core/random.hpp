@@ -1,3 +1,4 @@
+// The random number generator.
 #pragma once
 
 #include <gradus/lib/core/array.hpp>

@@ -1,6 +1,7 @@
+// One vectorized row kernel for each formula and type.
 #include <gradus/lib/kernels/elementwise.hpp>
 
-#include <gradus/lib/kernels/convert.hpp>
+#include <cstring>
 
 #include <gradus/lib/kernels/simd/target.hpp>
 #define HWY_TARGET_INCLUDE <gradus/lib/kernels/elementwise.cpp>
@@ -35,7 +36,7 @@ HWY_FLATTEN void vector_row(int64_t count, void* out, const void* const* in, Con
 
 // F takes one number or two. The compiler vectorizes this loop for each target.
 template <class T, class F>
-void plain_row(int64_t count, void* out, const void* const* in, Constants /*unused*/) {
+void scalar_row(int64_t count, void* out, const void* const* in, Constants /*unused*/) {
   const auto* x = static_cast<const Plain<T>*>(in[0]);
   const auto* y = static_cast<const Plain<T>*>(in[1]);
   for (int64_t i = 0; i < count; ++i) {
@@ -58,20 +59,30 @@ void where_row(int64_t count, void* out, const void* const* in, Constants /*unus
   }
 }
 
+template <class To, class From>
+void convert_row(int64_t count, void* out, const void* const* in, Constants /*unused*/) {
+  const auto* from = static_cast<const Plain<From>*>(in[0]);
+  if constexpr (std::same_as<To, From>) {
+    std::memmove(out, from, count * sizeof(To));
+  } else {
+    for (int64_t i = 0; i < count; ++i) static_cast<Plain<To>*>(out)[i] = Scalar::convert<To>(from[i]);
+  }
+}
+
 template <class T, class F>
 CostedKernel vectors(int cost, F /*formula*/) {
   return {vector_row<T, F>, cost};
 }
 
 template <class T, class F>
-CostedKernel numbers(int cost, F /*formula*/) {
-  return {plain_row<T, F>, cost};
+CostedKernel scalars(int cost, F /*formula*/) {
+  return {scalar_row<T, F>, cost};
 }
 
 // Integers wrap around, as PyTorch's do.
 using Bits = std::uint64_t;
 
-int64_t whole_power(int64_t base, int64_t exponent) {
+int64_t integer_power(int64_t base, int64_t exponent) {
   if (exponent < 0) return base == 1 || base == -1 ? (exponent % 2 == 0 ? 1 : base) : 0;
   Bits result = 1;
   for (auto factor = static_cast<Bits>(base); exponent > 0; exponent /= 2, factor *= factor) {
@@ -81,18 +92,19 @@ int64_t whole_power(int64_t base, int64_t exponent) {
 }
 
 template <class T>
-CostedKernel whole_formula(Formula formula) {
+CostedKernel integer_formula(Formula formula) {
   using enum Formula;
   switch (formula) {
-    case add: return numbers<T>(1, [](T x, T y) { return static_cast<T>(Bits(x) + Bits(y)); });
-    case subtract: return numbers<T>(1, [](T x, T y) { return static_cast<T>(Bits(x) - Bits(y)); });
-    case multiply: return numbers<T>(1, [](T x, T y) { return static_cast<T>(Bits(x) * Bits(y)); });
-    case minimum: return numbers<T>(1, [](Plain<T> x, Plain<T> y) { return std::min(x, y); });
-    case maximum: return numbers<T>(1, [](Plain<T> x, Plain<T> y) { return std::max(x, y); });
-    case power: return numbers<T>(20, [](T x, T y) { return static_cast<T>(whole_power(x, y)); });
-    case negate: return numbers<T>(1, [](T x) { return static_cast<T>(-Bits(x)); });
-    case abs: return numbers<T>(1, [](T x) { return static_cast<T>(x > T{} ? Bits(x) : -Bits(x)); });
-    default: return numbers<T>(1, [](T x) { return static_cast<T>(x > T{} ? 1 : x == T{} ? 0 : -1); });
+    case add: return scalars<T>(1, [](T x, T y) { return static_cast<T>(Bits(x) + Bits(y)); });
+    case subtract: return scalars<T>(1, [](T x, T y) { return static_cast<T>(Bits(x) - Bits(y)); });
+    case multiply: return scalars<T>(1, [](T x, T y) { return static_cast<T>(Bits(x) * Bits(y)); });
+    case minimum: return scalars<T>(1, [](Plain<T> x, Plain<T> y) { return std::min(x, y); });
+    case maximum: return scalars<T>(1, [](Plain<T> x, Plain<T> y) { return std::max(x, y); });
+    case power: return scalars<T>(20, [](T x, T y) { return static_cast<T>(integer_power(x, y)); });
+    case negate: return scalars<T>(1, [](T x) { return static_cast<T>(-Bits(x)); });
+    case abs: return scalars<T>(1, [](T x) { return static_cast<T>(x > T{} ? Bits(x) : -Bits(x)); });
+    case sign: return scalars<T>(1, [](T x) { return static_cast<T>(x > T{} ? 1 : x == T{} ? 0 : -1); });
+    default: fail("this elementwise op is not defined for ", dtype_of<T>);
   }
 }
 
@@ -162,11 +174,12 @@ CostedKernel real_formula(Formula formula) {
     case F::softplus_gradient:   return vectors<T>(3, [](V g, V x, Constants k) {
       return select(x * k.a > k.b, g, g * sigmoid(x * k.a));
     });
-    default:                     return vectors<T>(1, [](V g, V x, Constants k) {  // clamp_gradient
+    case F::clamp_gradient:      return vectors<T>(1, [](V g, V x, Constants k) {
       // An infinite bound is an open side, which lets even an infinity through.
       const V finite = at_most(at_least(x, std::numeric_limits<T>::lowest()), std::numeric_limits<T>::max());
       return select((finite > k.a) & (finite < k.b), g, 0);
     });
+    default: fail("this elementwise op is not defined for ", dtype_of<T>);
   }
   // clang-format on
 }
@@ -174,18 +187,18 @@ CostedKernel real_formula(Formula formula) {
 template <class T>
 CostedKernel formula_for(Formula formula) {
   switch (formula) {
-    case Formula::equal: return numbers<T>(1, [](Plain<T> x, Plain<T> y) { return x == y; });
-    case Formula::not_equal: return numbers<T>(1, [](Plain<T> x, Plain<T> y) { return x != y; });
-    case Formula::less: return numbers<T>(1, [](Plain<T> x, Plain<T> y) { return x < y; });
-    case Formula::less_equal: return numbers<T>(1, [](Plain<T> x, Plain<T> y) { return x <= y; });
-    case Formula::is_finite: return numbers<T>(1, [](Plain<T> x) { return std::isfinite(x); });
-    case Formula::is_zero: return numbers<T>(1, [](Plain<T> x) { return x == 0; });
+    case Formula::equal: return scalars<T>(1, [](Plain<T> x, Plain<T> y) { return x == y; });
+    case Formula::not_equal: return scalars<T>(1, [](Plain<T> x, Plain<T> y) { return x != y; });
+    case Formula::less: return scalars<T>(1, [](Plain<T> x, Plain<T> y) { return x < y; });
+    case Formula::less_equal: return scalars<T>(1, [](Plain<T> x, Plain<T> y) { return x <= y; });
+    case Formula::is_finite: return scalars<T>(1, [](Plain<T> x) { return std::isfinite(x); });
+    case Formula::is_zero: return scalars<T>(1, [](Plain<T> x) { return x == 0; });
     case Formula::where: return {where_row<Plain<T>>, 1};
     default:
       if constexpr (std::floating_point<T>) {
         return real_formula<T>(formula);
       } else {
-        return whole_formula<T>(formula);
+        return integer_formula<T>(formula);
       }
   }
 }
@@ -196,6 +209,12 @@ CostedKernel find_formula(Formula formula, DType dtype) {
   return with_type(dtype, [formula]<class T>(T) { return formula_for<T>(formula); });
 }
 
+RowKernel find_conversion(DType to, DType from) {
+  return with_type(to, [from]<class To>(To) {
+    return with_type(from, []<class From>(From) -> RowKernel { return convert_row<To, From>; });
+  });
+}
+
 }  // namespace gradus::kernel::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -203,13 +222,16 @@ HWY_AFTER_NAMESPACE();
 namespace gradus::kernel {
 
 HWY_EXPORT(find_formula);
+HWY_EXPORT(find_conversion);
+
+RowKernel conversion(DType to, DType from) { return GRADUS_DISPATCH(find_conversion)(to, from); }
 
 CostedKernel row_kernel(Formula formula, DType dtype) {
   return GRADUS_DISPATCH(find_formula)(formula, dtype);
 }
 
 void apply(Formula formula, const Array& out, Inputs inputs, Constants constants) {
-  const CostedKernel kernel = row_kernel(formula, inputs.end()[-1]->dtype());
+  const CostedKernel kernel = row_kernel(formula, std::data(inputs)[inputs.size() - 1]->dtype());
   map_rows(kernel.run, kernel.cost, out, inputs, constants);
 }
 

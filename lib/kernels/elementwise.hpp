@@ -1,3 +1,4 @@
+// The list of elementwise kernels.
 #pragma once
 
 #include <gradus/lib/kernels/loop.hpp>
@@ -71,7 +72,11 @@ struct CostedKernel {
   int cost;
 };
 
-/// The formula's kernel itself, for code that has rows of its own. Pass it `max_inputs` pointers.
+/// The formula's kernel and its work for each element, for code that has rows of its own. Pass it
+/// `max_inputs` pointers.
 CostedKernel row_kernel(Formula formula, DType dtype);
+
+/// The kernel that copies a row into another type.
+RowKernel conversion(DType to, DType from);
 
 }  // namespace gradus::kernel

@@ -1,8 +1,9 @@
+// Gather and scatter-add.
+// Arrays of one rank, at least 1. An index outside its dimension is an Error that names `op`.
 #pragma once
 
 #include <gradus/lib/core/array.hpp>
 
-// Arrays of one rank, at least 1. An index outside its dimension is an Error that names `op`.
 namespace gradus::kernel {
 
 /// For dim = 1: out[i][j] = in[i][index[i][j]]. `out` is contiguous, and `index` has its shape.

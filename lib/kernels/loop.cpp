@@ -1,7 +1,9 @@
+// Turns broadcast and strided operands into contiguous rows for a kernel.
 #include <gradus/lib/kernels/loop.hpp>
 
-#include <gradus/lib/kernels/convert.hpp>
+#include <gradus/lib/kernels/elementwise.hpp>
 #include <gradus/lib/kernels/matmul/matrix.hpp>
+#include <gradus/lib/kernels/tuning.hpp>
 #include <gradus/lib/runtime/parallel.hpp>
 
 #include <utility>
@@ -10,7 +12,7 @@ namespace gradus::kernel {
 namespace {
 
 constexpr int max_operands = max_inputs + 1;  // the output comes first
-constexpr int64_t buffer_bytes = 16384;
+constexpr int64_t buffer_bytes = tuning::gather_buffer_bytes;
 
 int64_t widest_element(const Array& out, Inputs inputs) {
   int64_t bytes = size_of(out.dtype());
@@ -67,20 +69,20 @@ class Blocks {
     arrays_[operands_++] = &array;
   }
 
-  // Follows the output through memory, and joins dimensions that every operand steps through evenly.
+  // Follows the output through memory, and merges dimensions that every operand steps through evenly.
   void merge_dimensions(const Array& out) {
-    const std::array<Strides, max_operands> full = std::exchange(strides_, {});
+    const std::array<Strides, max_operands> unmerged = std::exchange(strides_, {});
     for (const int64_t dim : out.memory_order()) {
       const int64_t size = out.shape()[dim];
       if (size == 1) continue;
-      bool joins = !shape_.empty();
-      for (int i = 0; joins && i < operands_; ++i) joins = strides_[i].back() == full[i][dim] * size;
-      if (!joins) {
+      bool merges = !shape_.empty();
+      for (int i = 0; merges && i < operands_; ++i) merges = strides_[i].back() == unmerged[i][dim] * size;
+      if (!merges) {
         shape_.push_back(1);
         for (int i = 0; i < operands_; ++i) strides_[i].push_back(0);
       }
       shape_.back() *= size;
-      for (int i = 0; i < operands_; ++i) strides_[i].back() = full[i][dim];
+      for (int i = 0; i < operands_; ++i) strides_[i].back() = unmerged[i][dim];
     }
     while (shape_.size() < 2) {
       shape_ = shape_.inserted(0, 1);
@@ -106,7 +108,7 @@ class Blocks {
     const bool transposes = pair_with_transposed_input();
     steps_ = counts_ = shape_;
     std::fill(steps_.begin(), steps_.end(), 1);
-    steps_[col] = std::min(shape_[col], transposes ? 64 : elements);
+    steps_[col] = std::min(shape_[col], transposes ? tuning::transpose_block_cols : elements);
     steps_[row] = elements / steps_[col];
     for (int64_t dim = 0; dim <= col; ++dim) counts_[dim] = ceil_div(shape_[dim], steps_[dim]);
   }
@@ -130,10 +132,11 @@ bool is_one_row(const Matrix<std::byte>& block) {
   return block.has_dense_rows() && (block.rows == 1 || block.row_stride == block.cols);
 }
 
-// Rows with gaps between them are read where they are, if they are long enough to pay for a call each. A row
-// that repeats must be longer still, since it may be gathered once for many blocks.
+// Rows with gaps between them are read where they are, if they are long enough to pay for a call each.
 bool is_read_by_rows(const Matrix<std::byte>& block, DType dtype) {
-  return block.has_dense_rows() && block.cols * size_of(dtype) >= (block.row_stride != 0 ? 256 : 1024);
+  const int64_t enough =
+      block.row_stride != 0 ? tuning::in_place_row_bytes : tuning::in_place_broadcast_row_bytes;
+  return block.has_dense_rows() && block.cols * size_of(dtype) >= enough;
 }
 
 void map_blocks(RowKernel kernel, const Blocks& blocks, int64_t begin, int64_t end, Constants constants) {
@@ -143,10 +146,10 @@ void map_blocks(RowKernel kernel, const Blocks& blocks, int64_t begin, int64_t e
     const int64_t rows = block[0].rows, cols = block[0].cols;
     std::array<std::byte*, max_operands> data{};
     std::array<int64_t, max_operands> row_bytes{};
-    bool at_once = true;
+    bool single_call = true;
     for (int i = 0; i < blocks.operands(); ++i) {
       const bool in_place = is_one_row(block[i]) || is_read_by_rows(block[i], blocks.dtype(i));
-      at_once = at_once && (is_one_row(block[i]) || !in_place);
+      single_call = single_call && (is_one_row(block[i]) || !in_place);
       data[i] = blocks.repeats_previous(i) ? data[i - 1]
                 : in_place                 ? block[i].data
                                            : &buffers[i * buffer_bytes];
@@ -156,18 +159,13 @@ void map_blocks(RowKernel kernel, const Blocks& blocks, int64_t begin, int64_t e
       gathered[i] = block[i];
       copy_block(blocks.dtype(i), {data[i], rows, cols}, block[i]);
     }
-    for (int64_t row = 0; row < (at_once ? 1 : rows); ++row) {
+    for (int64_t row = 0; row < (single_call ? 1 : rows); ++row) {
       std::array<const void*, max_inputs> in{};
       for (int i = 0; i < max_inputs; ++i) in[i] = data[i + 1] + row * row_bytes[i + 1];
-      kernel(at_once ? rows * cols : cols, data[0] + row * row_bytes[0], in.data(), constants);
+      kernel(single_call ? rows * cols : cols, data[0] + row * row_bytes[0], in.data(), constants);
     }
     if (data[0] != block[0].data) copy_block(blocks.dtype(0), block[0], {data[0], rows, cols});
   });
-}
-
-bool line_up(const Array& out, const Array& input) {
-  if (out.is_contiguous()) return input.is_contiguous() && input.numel() == out.numel();
-  return input.shape() == out.shape() && input.strides() == out.strides() && out.is_dense();
 }
 
 }  // namespace
@@ -178,8 +176,9 @@ void map_rows(RowKernel kernel, int cost, const Array& out, Inputs inputs, Const
   const auto work_of = [widest](int64_t elements, int each) {
     return elements * each * std::max<int64_t>(widest, 2) / 4;
   };
-  if (std::all_of(inputs.begin(), inputs.end(), [&](const Array* input) { return line_up(out, *input); })) {
-    constexpr int64_t grain = 64;
+  if (std::all_of(inputs.begin(), inputs.end(),
+                  [&](const Array* input) { return same_flat_layout(out, *input); })) {
+    constexpr int64_t grain = 64;  // elements: threads then write entire cache lines, in any type
     parallel_ranges(ceil_div(out.numel(), grain), work_of(grain, cost), [&](int64_t begin, int64_t end) {
       const int64_t first = begin * grain, count = std::min(end * grain, out.numel()) - first;
       std::array<const void*, max_inputs> in{};
@@ -195,7 +194,7 @@ void map_rows(RowKernel kernel, int cost, const Array& out, Inputs inputs, Const
 
 void copy(const Array& to, const Array& from) {
   if (to.numel() == 0) return;
-  if (to.dtype() == from.dtype() && !line_up(to, from)) {
+  if (to.dtype() == from.dtype() && !same_flat_layout(to, from)) {
     const Blocks blocks(to, {&from}, 4 * buffer_bytes);
     parallel_ranges(blocks.count(), 2 * to.numel() / blocks.count(), [&](int64_t begin, int64_t end) {
       blocks.visit(begin, end,

@@ -1,3 +1,4 @@
+// The loops behind flip, tril and triu.
 #include <gradus/lib/kernels/rearranging.hpp>
 
 #include <gradus/lib/kernels/loop.hpp>
@@ -6,7 +7,7 @@
 
 namespace gradus::kernel {
 
-Array mirrored(const Array& array, const Dims& dims) {
+Array flipped(const Array& array, const Dims& dims) {
   Strides strides = array.strides();
   int64_t start = 0;
   for (const int64_t dim : dims) {
@@ -19,7 +20,7 @@ Array mirrored(const Array& array, const Dims& dims) {
 void keep_band(const Array& out, const Array& in, int64_t lowest, int64_t highest) {
   if (out.numel() == 0) return;
   const int64_t rows = out.shape()[out.rank() - 2], cols = out.shape().back();
-  // A row that is scattered over memory is cheaper to get by transposing the whole.
+  // A row that is scattered over memory is cheaper to get by transposing the entire array.
   const bool by_rows = in.is_contiguous() || (in.strides().back() <= 2 && cols >= 64);
   if (!by_rows) copy(out, in);
   lowest = std::clamp(lowest, -rows, cols);

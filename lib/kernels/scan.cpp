@@ -1,5 +1,7 @@
+// The loops behind cumsum, arange and linspace.
 #include <gradus/lib/kernels/scan.hpp>
 
+#include <gradus/lib/kernels/tuning.hpp>
 #include <gradus/lib/kernels/walk.hpp>
 
 #include <gradus/lib/kernels/simd/target.hpp>
@@ -30,9 +32,9 @@ HWY_EXPORT(add_to_totals_versions);
 namespace {
 
 template <class T>
-void running_sum_of(const Array& out, const Array& in, int64_t dim, bool from_end) {
+void prefix_sum_of(const Array& out, const Array& in, int64_t dim, bool reverse) {
   using Total = std::conditional_t<std::integral<T>, std::uint64_t, double>;  // integers wrap around
-  constexpr int64_t group = 1024;  // threads that wrote shorter parts of a row would share cache lines
+  constexpr int64_t group = tuning::column_strip;
   const Walk<2> lines(out.shape().with(dim, 1), {&out.strides(), &in.strides()});
   const int64_t depth = out.shape()[dim], to_stride = out.strides()[dim], from_stride = in.strides()[dim];
   const int64_t to_step = lines.steps()[0], from_step = lines.steps()[1];
@@ -42,7 +44,7 @@ void running_sum_of(const Array& out, const Array& in, int64_t dim, bool from_en
     std::array<Total, group> totals;
     std::fill_n(totals.begin(), int64_t{together}, Total{});
     for (int64_t i = 0; i < depth; ++i) {
-      const int64_t k = from_end ? depth - 1 - i : i;
+      const int64_t k = reverse ? depth - 1 - i : i;
       if constexpr (std::floating_point<T>) {
         if (together >= 32 && from_step == 1) {
           GRADUS_DISPATCH_REAL(add_to_totals, T)(to + k * to_stride, totals.data(), from + k * from_stride,
@@ -55,7 +57,7 @@ void running_sum_of(const Array& out, const Array& in, int64_t dim, bool from_en
       }
     }
   };
-  const int64_t width = to_step != 1 ? 4 : from_step == 1 ? group : 256;
+  const int64_t width = to_step != 1 ? 4 : from_step == 1 ? group : group / 4;
   lines.parallel_rows(6 * depth, width, [&](const auto& at, int64_t count) {
     for (int64_t first = 0; first < count;) {
       T* to = out.data<T>() + at[0] + first * to_step;
@@ -76,9 +78,9 @@ void running_sum_of(const Array& out, const Array& in, int64_t dim, bool from_en
 
 }  // namespace
 
-void running_sum(const Array& out, const Array& in, int64_t dim, bool from_end) {
-  if (out.dtype() == DType::i64) return running_sum_of<int64_t>(out, in, dim, from_end);
-  with_real_type(out.dtype(), [&]<class T>(T) { running_sum_of<T>(out, in, dim, from_end); });
+void prefix_sum(const Array& out, const Array& in, int64_t dim, bool reverse) {
+  if (out.dtype() == DType::i64) return prefix_sum_of<int64_t>(out, in, dim, reverse);
+  with_real_type(out.dtype(), [&]<class T>(T) { prefix_sum_of<T>(out, in, dim, reverse); });
 }
 
 void fill_ramp(const Array& out, double start, double step, int64_t first) {

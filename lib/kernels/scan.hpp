@@ -1,3 +1,4 @@
+// Prefix sums and arithmetic sequences.
 #pragma once
 
 #include <gradus/lib/core/array.hpp>
@@ -5,7 +6,7 @@
 namespace gradus::kernel {
 
 /// Running sums of `in` (real or i64) along `dim`, from its start or from its end. Reals add up as doubles.
-void running_sum(const Array& out, const Array& in, int64_t dim, bool from_end);
+void prefix_sum(const Array& out, const Array& in, int64_t dim, bool reverse);
 
 /// out[i] = start + (first + i) step, for a contiguous real vector.
 void fill_ramp(const Array& out, double start, double step, int64_t first = 0);

@@ -1,4 +1,6 @@
+// Sorts integer keys by insertion, counting or radix, whichever suits the sizes.
 #include <gradus/lib/kernels/sort.hpp>
+#include <gradus/lib/kernels/tuning.hpp>
 #include <gradus/lib/kernels/walk.hpp>
 
 #include <bit>
@@ -40,27 +42,25 @@ template <class Entry>
 Entry* radix_sort(Entry* entries, Entry* spare, int64_t count) {
   constexpr std::size_t bytes = sizeof(entries->key);
   const auto digit = [](const Entry& entry, std::size_t byte) { return (entry.key >> (8 * byte)) & 0xffU; };
-  std::array<std::array<int64_t, 256>, bytes> places{};
+  std::array<std::array<int64_t, 256>, bytes> offsets{};
   for (int64_t i = 0; i < count; ++i) {
-    for (std::size_t byte = 0; byte < bytes; ++byte) ++places[byte][digit(entries[i], byte)];
+    for (std::size_t byte = 0; byte < bytes; ++byte) ++offsets[byte][digit(entries[i], byte)];
   }
   for (std::size_t byte = 0; byte < bytes; ++byte) {
-    auto& place = places[byte];
-    if (place[digit(entries[0], byte)] == count) continue;
-    std::exclusive_scan(place.begin(), place.end(), place.begin(), int64_t{0});
-    for (int64_t i = 0; i < count; ++i) spare[place[digit(entries[i], byte)]++] = entries[i];
+    auto& slot = offsets[byte];
+    if (slot[digit(entries[0], byte)] == count) continue;
+    std::exclusive_scan(slot.begin(), slot.end(), slot.begin(), int64_t{0});
+    for (int64_t i = 0; i < count; ++i) spare[slot[digit(entries[i], byte)]++] = entries[i];
     std::swap(entries, spare);
   }
   return entries;
 }
 
-constexpr int64_t short_line = 64;
-
 /// Counts the smaller keys for each key, which takes no branch that depends on them.
 template <class Entry>
 Entry* counting_sort(const Entry* entries, Entry* sorted, int64_t count) {
-  std::array<decltype(entries->key), short_line> keys;
-  std::array<std::uint8_t, short_line> equals_placed{};
+  std::array<decltype(entries->key), tuning::counting_sort_length> keys;
+  std::array<std::uint8_t, tuning::counting_sort_length> equals_placed{};
   for (int64_t i = 0; i < count; ++i) keys[i] = entries[i].key;
   for (int64_t i = 0; i < count; ++i) {
     std::uint32_t rank = 0;
@@ -70,12 +70,12 @@ Entry* counting_sort(const Entry* entries, Entry* sorted, int64_t count) {
   return sorted;
 }
 
-/// Keeps the `wanted` smallest entries in order as they come. Most are turned away by one comparison.
+/// Keeps the `wanted` smallest entries in order as they come. Most are rejected by one comparison.
 template <class Entry, class Key>
 Entry* select_smallest(Entry* best, int64_t count, int64_t wanted, const Key& key_at) {
-  const auto insert = [best](Entry entry, int64_t place) {
-    for (; place > 0 && entry.key < best[place - 1].key; --place) best[place] = best[place - 1];
-    best[place] = entry;
+  const auto insert = [best](Entry entry, int64_t slot) {
+    for (; slot > 0 && entry.key < best[slot - 1].key; --slot) best[slot] = best[slot - 1];
+    best[slot] = entry;
   };
   for (int64_t k = 0; k < wanted; ++k) insert({key_at(k), k}, k);
   for (int64_t k = wanted; k < count; ++k) {
@@ -87,7 +87,7 @@ Entry* select_smallest(Entry* best, int64_t count, int64_t wanted, const Key& ke
 /// Puts the `wanted` smallest keys in order, somewhere in room for 2 * count entries.
 template <class Entry, class Key>
 Entry* sort_line(Entry* entries, int64_t count, int64_t wanted, const Key& key_at) {
-  if (wanted <= (count <= short_line ? count / 8 : 32))
+  if (wanted <= (count <= tuning::counting_sort_length ? count / 8 : tuning::insertion_top_k))
     return select_smallest(entries, count, wanted, key_at);
   bool is_sorted = true;
   for (int64_t k = 0; k < count; ++k) {
@@ -96,8 +96,8 @@ Entry* sort_line(Entry* entries, int64_t count, int64_t wanted, const Key& key_a
   }
   if (is_sorted) return entries;
   Entry* spare = entries + count;
-  if (count <= short_line) return counting_sort(entries, spare, count);
-  if (wanted * 24 > count) return radix_sort(entries, spare, count);
+  if (count <= tuning::counting_sort_length) return counting_sort(entries, spare, count);
+  if (wanted * tuning::partial_sort_ratio > count) return radix_sort(entries, spare, count);
   std::partial_sort(entries, entries + wanted, entries + count);
   return entries;
 }

@@ -1,3 +1,4 @@
+// Stable argsort and top-k.
 #pragma once
 
 #include <gradus/lib/core/array.hpp>

@@ -1,3 +1,4 @@
+// An iterator over several strided arrays at once.
 #pragma once
 
 #include <gradus/lib/runtime/parallel.hpp>
@@ -38,7 +39,7 @@ class Walk {
   /// From one element of a row to the next.
   [[nodiscard]] const Offsets& steps() const { return steps_[0]; }
 
-  /// Calls `body(offsets, length)` for each stretch of a row among elements [begin, end).
+  /// Calls `body(offsets, length)` for each run of a row among elements [begin, end).
   template <class Body>
   void rows(int64_t begin, int64_t end, const Body& body) const {
     std::array<int64_t, Shape::max_rank> index{};
@@ -61,7 +62,7 @@ class Walk {
     }
   }
 
-  /// The same for all elements, spread over threads in multiples of `grain`; `work` is that of one element.
+  /// The same for all elements, divided among threads in multiples of `grain`; `work` is that of one element.
   template <class Body>
   void parallel_rows(int64_t work, int64_t grain, const Body& body) const {
     parallel_ranges(ceil_div(count_, grain), work * std::min(grain, count_), [&](int64_t begin, int64_t end) {

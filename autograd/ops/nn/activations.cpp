@@ -1,3 +1,4 @@
+// Activations and their gradients.
 #include <gradus/autograd/ops/nn/activations.hpp>
 
 #include <gradus/autograd/ops/arithmetic.hpp>
@@ -26,17 +27,15 @@ Tensor activation(const char* op, Formula formula, Formula fused, const Tensor& 
   return unary(op, formula, x, keep, backward, constants);
 }
 
-// A dimension that is innermost in memory, or that doesn't suit the kernel, is first moved to the end.
+// A dimension that is innermost in memory, or that the kernel doesn't support, is first moved to the end.
 Tensor softmax_along(const char* op, kernel::Softmax kind, const Tensor& x, int64_t dim) {
   real_dtype(op, {x});
   dim = wrap_dim(op, dim, x.shape());
-  if (dim < x.dim() - 1 && (x.strides()[dim] == 1 || !kernel::softmax_suits(x.shape(), dim))) {
-    Dims order, inverse;
-    for (int64_t i = 0; i < x.dim(); ++i) {
-      order.push_back(i == x.dim() - 1 ? dim : i < dim ? i : i + 1);
-      inverse.push_back(i == dim ? x.dim() - 1 : i < dim ? i : i - 1);
-    }
-    return softmax_along(op, kind, x.permute(order), -1).permute(inverse);
+  if (dim < x.dim() - 1 && (x.strides()[dim] == 1 || !kernel::softmax_supports(x.shape(), dim))) {
+    Dims order;
+    for (int64_t i = 0; i < x.dim(); ++i) order.push_back(i);
+    order = order.erased(dim).inserted(x.dim() - 1, dim);
+    return softmax_along(op, kind, x.permute(order), -1).permute(inverse_permutation(order));
   }
   const Tensor y = empty_like(x);
   kernel::softmax(kind, y.array(), x.array().contiguous(), dim);

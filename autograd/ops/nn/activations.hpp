@@ -1,3 +1,4 @@
+// Activation functions and softmax.
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>

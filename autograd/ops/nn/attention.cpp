@@ -1,3 +1,4 @@
+// Attention as one fused node, and composed from ordinary ops.
 #include <gradus/autograd/ops/nn/attention.hpp>
 
 #include <gradus/autograd/ops/arithmetic.hpp>
@@ -19,7 +20,7 @@ namespace {
 
 constexpr const char* attention_name = "scaled_dot_product_attention";
 
-struct Settings {
+struct AttentionSettings {
   double scale;
   bool is_causal;
   double dropout_p;
@@ -30,14 +31,14 @@ double scale_of(const Tensor& query, const AttentionOptions& options) {
   return options.scale.value_or(1 / std::sqrt(std::max<double>(query.size(-1), 1)));
 }
 
-// The op in ordinary ones, which hold all the scores at once.
-Tensor definition(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,
-                  const Settings& s) {
+// Unlike the kernel, it holds all the scores at once.
+Tensor composed_attention(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,
+                          const AttentionSettings& s) {
   return matmul(attention_weights(query, key, {mask, s.dropout_p, s.is_causal, s.scale}), value);
 }
 
 kernel::Attention for_kernel(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,
-                             const Settings& s) {
+                             const AttentionSettings& s) {
   const Shape scores = query.shape().with(query.dim() - 1, key.size(-2));
   return {query.array(), key.array(), value.array(), mask.defined() ? mask.array().expand(scores) : Array(),
           s.scale,       s.is_causal, s.dropout_p,   s.generator};
@@ -48,12 +49,12 @@ Tensor empty_heads(const Shape& shape, DType dtype) {
   return shape.size() == 4 ? Tensor(Array(shape, dtype, {4, 2, 3, 1})) : empty(shape, dtype);
 }
 
-void attention_backward(const Context& c, const Settings& settings) {
+void attention_backward(const Context& c, const AttentionSettings& settings) {
   const Tensor &query = c.saved(0), &key = c.saved(1), &value = c.saved(2), &mask = c.saved(3);
   if (is_grad_enabled()) {
     if (settings.dropout_p > 0) autograd::require_first_order("scaled_dot_product_attention with dropout");
     return differentiate_definition<3>(c, [&](const Tensor& q, const Tensor& k, const Tensor& v) {
-      return definition(q, k, v, mask, settings);
+      return composed_attention(q, k, v, mask, settings);
     });
   }
   std::array<Tensor, 3> gradients;
@@ -81,8 +82,9 @@ Tensor ops::attention_weights(const Tensor& query, const Tensor& key, const Atte
   if (options.is_causal)
     scores = masked_fill(scores, arange(key.size(-2)) > arange(query.size(-2)).unsqueeze(1), -INFINITY);
   if (!mask.defined()) return dropout(softmax(scores, -1), options.dropout_p);
-  const Tensor blind = all(scores == -INFINITY, -1, true);
-  return dropout(masked_fill(softmax(masked_fill(scores, blind, 0), -1), blind, 0), options.dropout_p);
+  const Tensor fully_masked = all(scores == -INFINITY, -1, true);
+  return dropout(masked_fill(softmax(masked_fill(scores, fully_masked, 0), -1), fully_masked, 0),
+                 options.dropout_p);
 }
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
@@ -107,9 +109,9 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
   const Tensor q = expanded(query), k = expanded(key), v = expanded(value);
   const Tensor mask = additive_mask(options.attn_mask, query, of_heads(q.size(-2), k.size(-2)));
 
-  Settings settings{scale_of(q, options), options.is_causal, options.dropout_p, Generator()};
+  AttentionSettings settings{scale_of(q, options), options.is_causal, options.dropout_p, Generator()};
   if (q.numel() == 0 || v.numel() == 0 || autograd::is_recorded({mask}))
-    return definition(q, k, v, mask, settings);
+    return composed_attention(q, k, v, mask, settings);
   if (options.dropout_p > 0) settings.generator.manual_seed(default_generator().next());
   const Tensor out = empty_heads(of_heads(q.size(-2), v.size(-1)), dtype);
   kernel::attend(for_kernel(q, k, v, mask, settings), out.array());

@@ -1,3 +1,4 @@
+// Scaled dot-product attention.
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>

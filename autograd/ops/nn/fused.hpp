@@ -1,3 +1,4 @@
+// Higher derivatives for fused ops.
 #pragma once
 
 #include <gradus/autograd/engine.hpp>

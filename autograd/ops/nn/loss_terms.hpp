@@ -14,10 +14,4 @@ inline Tensor reduce_terms(const Tensor& terms, Reduction reduction) {
   return reduction == Reduction::sum ? observed_sum(sum(terms)) : mean(terms);
 }
 
-/// The gradients of a function of input - target, from the input's.
-inline void send_opposites(const Context& c, Tensor slope) {
-  if (c.needs(1)) c.send(1, -slope);
-  c.send(0, std::move(slope));
-}
-
 }  // namespace gradus::ops

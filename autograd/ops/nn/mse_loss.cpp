@@ -1,4 +1,7 @@
-#include <gradus/autograd/ops/nn/loss_terms.hpp>
+// The mean squared error, as one node.
+#include <gradus/autograd/ops/nn/loss.hpp>
+#include <gradus/autograd/ops/nn/loss_observer.hpp>
+#include <gradus/autograd/ops/support.hpp>
 #include <gradus/lib/kernels/nn/squared_error.hpp>
 
 namespace gradus {
@@ -7,39 +10,37 @@ using namespace ops;
 
 namespace {
 
-[[gnu::noinline]] Tensor mse_loss_of_any_layout(const Tensor& input, const Tensor& target,
-                                                Reduction reduction) {
-  if (reduction != Reduction::none && input.strides() == target.strides() && input.array().is_dense()) {
-    const Dims order = input.array().memory_order();
-    return mse_loss(input.permute(order), target.permute(order), {reduction});
-  }
-  const Tensor terms =
-      compute("mse_loss", Formula::squared_difference, input.dtype(), {&input.array(), &target.array()});
-  const auto backward = [](const Context& c) { send_opposites(c, (c.saved(0) - c.saved(1)) * c.grad() * 2); };
-  return reduce_terms(record("mse_loss", terms, {input, target}, save(input, target), backward), reduction);
+// scale * sum((x - y)^2), unrecorded.
+Tensor sum_of_squared_errors(const Array& x, const Array& y, double scale) {
+  Tensor total = empty({}, x.dtype());
+  kernel::squared_error(total.array(), x, y, scale);
+  return total;
 }
 
-[[gnu::flatten]] void mse_backward(const Context& c, double scale) {
-  const Tensor &x = c.saved(0), &y = c.saved(1);
-  if (is_grad_enabled()) return send_opposites(c, (x - y) * (scale * c.grad()));
-  Tensor slope = empty_like(x);
-  kernel::scaled_difference(slope.array(), x.array(), y.array(), scale * c.grad().item());
-  send_opposites(c, std::move(slope));
+// (x - y) * scale * factor, in one pass where that is possible.
+[[gnu::flatten]] Tensor scaled_error(const Tensor& x, const Tensor& y, double scale, const Tensor& factor) {
+  const bool can_fuse =
+      !is_grad_enabled() && factor.numel() == 1 && kernel::same_flat_layout(x.array(), y.array());
+  if (!can_fuse) return (x - y) * (scale * factor);
+  Tensor result = empty_laid_out_as(x.array(), x.dtype());
+  kernel::scaled_difference(result.array(), x.array(), y.array(), scale * factor.item());
+  return result;
 }
 
 }  // namespace
 
+// Flattened, because calls are a large part of a small model's step.
 [[gnu::flatten]] Tensor mse_loss(const Tensor& input, const Tensor& target, LossOptions options) {
   check_loss_shapes("mse_loss", input, target);
   const DType dtype = real_dtype("mse_loss", {input, target});
-  if (options.reduction == Reduction::none || !input.is_contiguous() || !target.is_contiguous())
-    return mse_loss_of_any_layout(input, target, options.reduction);
-
   const double scale = options.reduction == Reduction::mean ? 1 / static_cast<double>(input.numel()) : 1;
-  const Tensor loss = empty({}, dtype);
-  kernel::squared_error(loss.array(), input.array(), target.array(), scale);
-  Tensor result = record("mse_loss", loss, {input, target}, save(input, target),
-                         [scale](const Context& c) { mse_backward(c, 2 * scale); });
+  const Tensor loss =
+      options.reduction == Reduction::none
+          ? compute("mse_loss", Formula::squared_difference, dtype, {&input.array(), &target.array()})
+          : sum_of_squared_errors(input.array(), target.array(), scale);
+  Tensor result = record("mse_loss", loss, {input, target}, save(input, target), [scale](const Context& c) {
+    send_opposites(c, scaled_error(c.saved(0), c.saved(1), 2 * scale, c.grad()));
+  });
   if (options.reduction == Reduction::sum) return observed_sum(result);
   return result;
 }

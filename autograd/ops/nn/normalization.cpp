@@ -1,3 +1,4 @@
+// The normalizations: argument checks, fused kernels, and definitions in ordinary ops.
 #include <gradus/autograd/ops/nn/normalization.hpp>
 
 #include <gradus/autograd/ops/arithmetic.hpp>
@@ -7,7 +8,7 @@
 #include <gradus/lib/kernels/nn/batch_norm.hpp>
 #include <gradus/lib/kernels/nn/layer_norm.hpp>
 
-#include <cfloat>
+#include <limits>
 
 namespace gradus {
 
@@ -97,9 +98,10 @@ void batch_norm_backward(const Context& c, const BatchNormalizationOptions& opti
       const Shape each_channel{x.size(1), 1};
       const Tensor z = input.reshape({x.size(0), x.size(1), x.shape().sub(2, x.dim()).numel()});
       const Tensor centered = z - (options.training ? mean(z, {0, 2}) : center).reshape(each_channel);
-      const Tensor spread =
+      const Tensor batch_variance =
           (options.training ? mean(square(centered), {0, 2}) : variance).reshape(each_channel);
-      return affine(centered * rsqrt(spread + options.eps), weight, bias, each_channel).reshape(x.shape());
+      return affine(centered * rsqrt(batch_variance + options.eps), weight, bias, each_channel)
+          .reshape(x.shape());
     });
   }
   const ChannelLayout layout(x.array());
@@ -120,8 +122,9 @@ Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& 
 
 Tensor rms_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight,
                 std::optional<double> eps) {
-  return row_norm("rms_norm", x, normalized_shape, weight, {},
-                  eps.value_or(x.dtype() == DType::f64 ? DBL_EPSILON : FLT_EPSILON), false);
+  const auto epsilon = []<class T>(T) -> double { return std::numeric_limits<T>::epsilon(); };
+  if (!eps) eps = with_real_type(real_dtype("rms_norm", {x}), epsilon);
+  return row_norm("rms_norm", x, normalized_shape, weight, {}, *eps, false);
 }
 
 Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var,

@@ -1,10 +1,10 @@
+// Layer, RMS and batch normalization. Weights and biases are optional throughout.
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>
 
 #include <optional>
 
-// Weights and biases are optional throughout.
 namespace gradus {
 
 /// Normalizes over the last dimensions, which must be `normalized_shape`.

@@ -1,3 +1,4 @@
+// The L1, Huber and binary cross-entropy losses.
 #include <gradus/autograd/ops/math.hpp>
 #include <gradus/autograd/ops/nn/activations.hpp>
 #include <gradus/autograd/ops/nn/loss_terms.hpp>

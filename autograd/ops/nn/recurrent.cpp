@@ -1,3 +1,4 @@
+// An LSTM or GRU layer as one input projection and one node for all its steps.
 #include <gradus/autograd/ops/nn/recurrent.hpp>
 
 #include <gradus/autograd/ops/arithmetic.hpp>
@@ -13,7 +14,7 @@ using kernel::Cell;
 namespace {
 
 // The recurrence is one node, whose result [T + 2, N, H] is T + 1 hidden states and the last cell state.
-struct Run {
+struct Unrolled {
   const char* op;
   Cell cell;
   bool reverse;
@@ -28,18 +29,18 @@ struct Run {
   }
 };
 
-void recurrence_backward(const Context& c, const Run& run) {
+void recurrence_backward(const Context& c, const Unrolled& run) {
   autograd::require_first_order(run.op);
   const Tensor &gates = c.saved(0), &states = c.saved(1), g = c.grad().contiguous();
   Tensor d_gates = empty_like(gates), dc = g[run.steps + 1].clone(), dh = empty_like(dc);
-  const Tensor d_share = run.cell == Cell::lstm ? d_gates : empty_like(gates);
+  const Tensor d_projection = run.cell == Cell::lstm ? d_gates : empty_like(gates);
   kernel::recurrence_gradient(run.on(gates, states, c.saved(2), c.saved(3)),
-                              {d_gates.array(), d_share.array(), dh.array(), dc.array()}, g.array());
+                              {d_gates.array(), d_projection.array(), dh.array(), dc.array()}, g.array());
   if (c.needs(3)) {
     const Tensor before = states.slice(0, run.reverse ? 1 : 0).slice(0, 0, run.steps);
-    c.send(3, matmul(d_share.flatten(0, 1).transpose(0, 1), before.transpose(0, 1).flatten(0, 1)));
+    c.send(3, matmul(d_projection.flatten(0, 1).transpose(0, 1), before.transpose(0, 1).flatten(0, 1)));
   }
-  c.send(4, d_share);
+  c.send(4, d_projection);
   c.send(0, std::move(d_gates));
   c.send(1, std::move(dh));
   c.send(2, std::move(dc));
@@ -63,10 +64,10 @@ void check_arguments(const char* op, int64_t gates, const Tensor& x, const Tenso
   check_optional_shape(op, "c0", c0, {x.size(1), w.weight_hh.size(1)});
 }
 
-RecurrentResult recur(const char* op, Cell cell, const Tensor& x, const Tensor& h0, const Tensor& c0,
-                      const RecurrentWeights& w, Direction direction) {
+RecurrentResult recurrent_layer(const char* op, Cell cell, const Tensor& x, const Tensor& h0,
+                                const Tensor& c0, const RecurrentWeights& w, Direction direction) {
   check_arguments(op, cell == Cell::lstm ? 4 : 3, x, h0, c0, w);
-  const Run run{op, cell, direction == Direction::reverse, x.size(0)};
+  const Unrolled run{op, cell, direction == Direction::reverse, x.size(0)};
   // An LSTM's two biases always meet, so one sum serves for both gradients.
   const bool joins_biases = cell == Cell::lstm && w.bias_hh.defined();
   const Tensor bias = joins_biases ? Tensor() : w.bias_hh;
@@ -97,11 +98,11 @@ RecurrentResult recur(const char* op, Cell cell, const Tensor& x, const Tensor& 
 
 RecurrentResult lstm(const Tensor& x, const Tensor& h0, const Tensor& c0, const RecurrentWeights& weights,
                      Direction direction) {
-  return recur("lstm", Cell::lstm, x, h0, c0, weights, direction);
+  return recurrent_layer("lstm", Cell::lstm, x, h0, c0, weights, direction);
 }
 
 RecurrentResult gru(const Tensor& x, const Tensor& h0, const RecurrentWeights& weights, Direction direction) {
-  return recur("gru", Cell::gru, x, h0, {}, weights, direction);
+  return recurrent_layer("gru", Cell::gru, x, h0, {}, weights, direction);
 }
 
 }  // namespace gradus

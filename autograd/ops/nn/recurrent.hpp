@@ -1,9 +1,10 @@
+// The LSTM and the GRU as functions.
+// One layer in one direction, over x [T, N, in] with any strides. The gates are in PyTorch's order. An
+// undefined initial state stands for zeros.
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>
 
-// One layer in one direction, over x [T, N, in] with any strides. The gates are in PyTorch's order. An
-// undefined initial state stands for zeros.
 namespace gradus {
 
 /// [gates * H, in], [gates * H, H], and both or neither of two [gates * H].

@@ -7,6 +7,7 @@
 #include <gradus/lib/kernels/reduce.hpp>
 #include <gradus/lib/runtime/parallel.hpp>
 
+#include <functional>
 #include <numeric>
 
 namespace gradus::kernel {
@@ -18,18 +19,16 @@ Array by_group(const Array& weight, int64_t groups) {
                      weight.strides().inserted(0, weight.strides()[0] * (weight.shape()[0] / groups)));
 }
 
-// Runs body(range, whether the chunk is its first, chunk, padded input) on every chunk, in parallel.
+// Runs body(chunk, padded input) on chunks [begin, end).
 template <class T, class Body>
-void for_chunks(const Patches<T>& patches, const Ranges& ranges, const Body& body) {
-  ranges.run([&](int64_t range, int64_t begin, int64_t end) {
-    const pool::Scratch<T> padded(patches.buffer_size());
-    std::fill_n(padded.data(), patches.buffer_size(), T{});
-    for (int64_t index = begin; index < end; ++index) {
-      const typename Patches<T>::Chunk chunk = patches.chunk(index);
-      patches.load(chunk, padded.data());
-      body(range, index == begin, chunk, padded.data());
-    }
-  });
+void for_chunks(const Patches<T>& patches, int64_t begin, int64_t end, const Body& body) {
+  const pool::Scratch<T> padded(patches.buffer_size());
+  std::fill_n(padded.data(), patches.buffer_size(), T{});
+  for (int64_t index = begin; index < end; ++index) {
+    const typename Patches<T>::Chunk chunk = patches.chunk(index);
+    patches.load(chunk, padded.data());
+    body(chunk, padded.data());
+  }
 }
 
 // out[pixel] = the sum over taps and channels of the input's patch times `filters` [groups, taps down, taps
@@ -44,13 +43,16 @@ void correlate(const Array& out, const Array& input, const Taps& down, const Tap
   const pool::Vector<int64_t> places = patches.offsets(out.strides()[0], out.strides()[1], out.strides()[2]);
   pool::Vector<int64_t> taps = patches.tap_offsets();
   const Ranges ranges(patches.chunks(), product_work(patches.most_pixels(), groups * outs, depth), 16);
+  const auto for_all_chunks = [&](const auto& body) {
+    ranges.run([&](int64_t, int64_t begin, int64_t end) { for_chunks(patches, begin, end, body); });
+  };
   const auto corner = [&](const auto& chunk) {
     return out.data<T>() + chunk.image * out.strides()[0] + chunk.row * out.strides()[1];
   };
 
   if (groups > 1 && ins == 1 && outs == 1) {
     const Array rows = filters.permute({1, 2, 3, 4, 0}).contiguous();
-    for_chunks(patches, ranges, [&](int64_t, bool, const auto& chunk, const T* padded) {
+    for_all_chunks([&](const auto& chunk, const T* padded) {
       depthwise<T>(corner(chunk), places.data(),
                    {padded, std::span(pixels).first(chunk.pixels), taps, groups}, rows.data<T>(), epilogue);
     });
@@ -67,7 +69,7 @@ void correlate(const Array& out, const Array& input, const Taps& down, const Tap
   for (std::size_t i = 0; i < taps.size() / run; ++i) taps[i] = taps[i * run];
   taps.resize(taps.size() / run);
 
-  for_chunks(patches, ranges, [&](int64_t, bool, const auto& chunk, const T* padded) {
+  for_all_chunks([&](const auto& chunk, const T* padded) {
     for (int64_t g = 0; g < groups; ++g) {
       multiply_panels<T>(
           {corner(chunk) + g * outs, chunk.pixels, outs},
@@ -121,12 +123,9 @@ void weight_gradient(const Convolution& convolution, const Array& d_weight, cons
   // Each range sums into a matrix of its own, whose last row is for the bias.
   const Ranges ranges(patches.chunks(), product_work(depth, channels, patches.most_pixels()),
                       std::clamp<int64_t>((1 << 17) / (depth * channels), 2, 16));
-  const Array partial({ranges.size(), depth + 1, channels}, dtype_of<T>);
-  for_chunks(patches, ranges, [&](int64_t range, bool first, const auto& chunk, const T* padded) {
-    const Matrix<T> sums = matrix<T>(partial, range * partial.strides()[0]);
+  const auto add_chunk = [&](const Matrix<T>& sums, const auto& chunk, const T* padded) {
     const Matrix<T> g{dy.data<T>() + chunk.image * dy.strides()[0] + chunk.row * width * channels,
                       chunk.pixels, channels};
-    if (first) std::fill_n(sums.data, sums.rows * channels, T{});
     if (groups > 1 && ins == 1 && outs == 1) {
       depthwise_for_weight<T>(sums.data, {padded, std::span(pixels).first(chunk.pixels), taps, groups},
                               g.data);
@@ -145,10 +144,12 @@ void weight_gradient(const Convolution& convolution, const Array& d_weight, cons
     const pool::Scratch<T> column_sums(channels);
     reduce_columns(ReduceOp::sum, column_sums.data(), g);
     for (int64_t c = 0; c < channels; ++c) *sums.at(depth, c) += column_sums[c];
-  });
+  };
 
   const Array total({depth + 1, channels}, dtype_of<T>);
-  reduce(ReduceOp::sum, total, partial, {1, depth + 1, channels});
+  sum_over_ranges<T>(total, ranges, [&](T* sums, int64_t begin, int64_t end) {
+    for_chunks(patches, begin, end, std::bind_front(add_chunk, Matrix<T>{sums, depth + 1, channels}));
+  });
   copy(d_weight.permute({2, 3, 1, 0}),
        total.narrow(0, 0, depth).reshape({window.size.h, window.size.w, ins, channels}));
   if (d_bias.defined()) copy(d_bias, total.select(0, depth));

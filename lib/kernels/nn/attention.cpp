@@ -1,8 +1,10 @@
+// Attention on the register tile, a block of queries at a time.
 #include <gradus/lib/kernels/nn/attention.hpp>
 
 #include <gradus/lib/kernels/loop.hpp>
 #include <gradus/lib/kernels/matmul/product.hpp>
 #include <gradus/lib/kernels/nn/dropout.hpp>
+#include <gradus/lib/kernels/tuning.hpp>
 #include <gradus/lib/runtime/parallel.hpp>
 
 #include <gradus/lib/kernels/simd/target.hpp>
@@ -16,19 +18,20 @@
 HWY_BEFORE_NAMESPACE();
 namespace gradus::kernel::HWY_NAMESPACE {
 
-// Softmax down the columns. Column j sees only the first `seen_by_first + j` keys.
+// Softmax down the columns. Column j sees only the first `visible_to_first + j` keys.
 template <class T>
-void scores_to_weights(const Matrix<T>& scores, const T* mask, T scale, int64_t seen_by_first) {
+void scores_to_weights(const Matrix<T>& scores, const T* mask, T scale, int64_t visible_to_first) {
   const int64_t stride = scores.row_stride;
   for (int64_t col = 0; col < scores.cols; col += lanes<T>) {
     T* column = scores.data + col;
-    const int64_t seen_by_all = seen_by_first + col, keys = std::min(scores.rows, seen_by_all + lanes<T> - 1);
+    const int64_t visible_to_all = visible_to_first + col,
+                  keys = std::min(scores.rows, visible_to_all + lanes<T> - 1);
     Vec<T> top = -infinity<T>, total;
     for (int64_t key = 0; key < keys; ++key) {
       Vec<T> score = load(column + key * stride) * scale;
       if (mask != nullptr) score += load(mask + col + key * stride);
-      if (key >= seen_by_all)
-        score = select(Partial<T>{0, key - seen_by_all + 1}.mask(), -infinity<T>, score);
+      if (key >= visible_to_all)
+        score = select(Partial<T>{0, key - visible_to_all + 1}.mask(), -infinity<T>, score);
       store(column + key * stride, score);
       top = hn::Max(top.raw, score.raw);  // a NaN reaches the result through its own score
     }
@@ -80,64 +83,71 @@ class AttentionHead {
       : a_(attention),
         queries_(matrix<T>(a_.query).rows),
         keys_(matrix<T>(a_.key).rows),
-        block_(std::min<int64_t>(a_.is_causal && keys_ <= 128 ? 32 : 64, queries_)),
+        block_(
+            std::min(tuning::attention_queries / (a_.is_causal && keys_ <= tuning::short_causal_keys ? 2 : 1),
+                     queries_)),
         stride_(round_up(block_, 16)),  // the widest target's, so that dropout is the same on all
-        space_(4 * keys_ * stride_),
-        turned_(widest(), block_),
+        scratch_(buffer_count * keys_ * stride_),
+        transposed_(widest(), block_),
         block_rows_(block_, widest()),
         key_rows_(keys_, widest()) {}
 
   void forward(int64_t head, const Array& out) const {
-    const RightFactor<T> values = key_rows_.view_or_pack(of(a_.value, head));
+    const RightFactor<T> values = key_rows_.view_or_pack(head_of(a_.value, head));
     for (int64_t first = 0; first < queries_; first += block_) {
-      const Matrix<T> weights = dropped(weights_of(head, first), head, first, 1);
-      multiply_tiles(of(out, head).row_range(first, weights.cols), LeftFactor<T>::of(weights.t()), values);
+      const Matrix<T> weights = dropped(weights_of(head, first), head, first, for_dropped);
+      multiply_tiles(head_of(out, head).row_range(first, weights.cols), LeftFactor<T>::of(weights.t()),
+                     values);
     }
   }
 
   void backward(int64_t head, const Array& d_query, const Array& d_key, const Array& d_value,
                 const Array& d_out) const {
-    const RightFactor<T> keys = key_rows_.view_or_pack(of(a_.key, head));
+    const RightFactor<T> keys = key_rows_.view_or_pack(head_of(a_.key, head));
     // The last block sees the most keys, so going backwards it can write and the others add.
     const int64_t last = (queries_ - 1) / block_ * block_;
     for (int64_t first = last; first >= 0; first -= block_) {
       const Matrix<T> weights = weights_of(head, first);
-      const int64_t seen = weights.rows, count = weights.cols;
+      const int64_t visible = weights.rows, count = weights.cols;
       const Epilogue<T> add{.accumulate = first != last};
-      const Matrix<T> g = of(d_out, head).row_range(first, count), d_scores = buffer(2, seen, count);
-      multiply_tiles(of(d_value, head).row_range(0, seen),
-                     LeftFactor<T>::of(dropped(weights, head, first, 1)), block_rows_.view_or_pack(g), add);
-      multiply_tiles(padded(d_scores), LeftFactor<T>::of(of(a_.value, head)), turned_.pack(g.t()));
-      dropped(d_scores, head, first, 2);
+      const Matrix<T> g = head_of(d_out, head).row_range(first, count),
+                      d_scores = buffer(for_gradient, visible, count);
+      multiply_tiles(head_of(d_value, head).row_range(0, visible),
+                     LeftFactor<T>::of(dropped(weights, head, first, for_dropped)),
+                     block_rows_.view_or_pack(g), add);
+      multiply_tiles(padded(d_scores), LeftFactor<T>::of(head_of(a_.value, head)), transposed_.pack(g.t()));
+      dropped(d_scores, head, first, for_gradient);
       GRADUS_DISPATCH_REAL(weights_gradient, T)(d_scores, weights.data, static_cast<T>(a_.scale));
-      multiply_tiles(of(d_query, head).row_range(first, count), LeftFactor<T>::of(d_scores.t()), keys);
-      multiply_tiles(of(d_key, head).row_range(0, seen), LeftFactor<T>::of(d_scores),
-                     block_rows_.view_or_pack(of(a_.query, head).row_range(first, count)), add);
+      multiply_tiles(head_of(d_query, head).row_range(first, count), LeftFactor<T>::of(d_scores.t()), keys);
+      multiply_tiles(head_of(d_key, head).row_range(0, visible), LeftFactor<T>::of(d_scores),
+                     block_rows_.view_or_pack(head_of(a_.query, head).row_range(first, count)), add);
     }
   }
 
  private:
-  static Matrix<T> of(const Array& array, int64_t head) {
+  enum Buffer : std::uint8_t { for_scores, for_dropped, for_gradient, for_mask, buffer_count };
+
+  static Matrix<T> head_of(const Array& array, int64_t head) {
     return matrix<T>(array, batch_offset(array, head));
   }
   static Matrix<T> padded(const Matrix<T>& m) {
     return m.col_range(0, round_up(m.cols, tile_kernels<T>().size.lanes));
   }
   [[nodiscard]] int64_t widest() const { return std::max(a_.query.shape().back(), a_.value.shape().back()); }
-  [[nodiscard]] Matrix<T> buffer(int number, int64_t rows, int64_t cols) const {
-    return {space_.data() + number * keys_ * stride_, rows, cols, stride_};
+  [[nodiscard]] Matrix<T> buffer(Buffer number, int64_t rows, int64_t cols) const {
+    return {scratch_.data() + number * keys_ * stride_, rows, cols, stride_};
   }
 
-  // [the keys that the block sees, its queries], in buffer 0.
+  // [the keys that the block sees, its queries]
   [[nodiscard]] Matrix<T> weights_of(int64_t head, int64_t first) const {
     const int64_t count = std::min(block_, queries_ - first),
-                  seen = a_.is_causal ? std::min(keys_, first + count) : keys_;
-    const Matrix<T> scores = buffer(0, seen, count), mask = buffer(3, seen, count);
-    multiply_tiles(padded(scores), LeftFactor<T>::of(of(a_.key, head)),
-                   turned_.pack(of(a_.query, head).row_range(first, count).t()));
+                  visible = a_.is_causal ? std::min(keys_, first + count) : keys_;
+    const Matrix<T> scores = buffer(for_scores, visible, count), mask = buffer(for_mask, visible, count);
+    multiply_tiles(padded(scores), LeftFactor<T>::of(head_of(a_.key, head)),
+                   transposed_.pack(head_of(a_.query, head).row_range(first, count).t()));
     if (a_.mask.defined()) {
-      if (count < stride_) std::fill_n(mask.data, seen * stride_, T{});
-      copy_matrix(mask, of(a_.mask, head).row_range(first, count).col_range(0, seen).t());
+      if (count < stride_) std::fill_n(mask.data, visible * stride_, T{});
+      copy_matrix(mask, head_of(a_.mask, head).row_range(first, count).col_range(0, visible).t());
     }
     GRADUS_DISPATCH_REAL(scores_to_weights, T)
     (scores, a_.mask.defined() ? mask.data : nullptr, static_cast<T>(a_.scale),
@@ -146,7 +156,7 @@ class AttentionHead {
   }
 
   // `m` after this block's dropout, in buffer `to` if there is any.
-  Matrix<T> dropped(const Matrix<T>& m, int64_t head, int64_t first, int to) const {
+  Matrix<T> dropped(const Matrix<T>& m, int64_t head, int64_t first, Buffer to) const {
     if (a_.dropout_p == 0) return m;
     const Matrix<T> result = buffer(to, m.rows, m.cols);
     const auto flat = [](const Matrix<T>& x) {
@@ -158,8 +168,8 @@ class AttentionHead {
 
   const Attention& a_;
   int64_t queries_, keys_, block_, stride_;
-  pool::Scratch<T> space_;
-  Panels<T> turned_, block_rows_, key_rows_;
+  pool::Scratch<T> scratch_;
+  Panels<T> transposed_, block_rows_, key_rows_;
 };
 
 template <class Body>
@@ -183,10 +193,11 @@ void attend(const Attention& attention, const Array& out) {
 
 void attend_gradient(const Attention& attention, const Array& d_query, const Array& d_key,
                      const Array& d_value, const Array& d_out) {
-  const int64_t row = d_key.rank() - 2, queries = d_query.shape()[row], unseen = d_key.shape()[row] - queries;
-  if (attention.is_causal && unseen > 0) {
-    fill(d_key.narrow(row, queries, unseen), 0);
-    fill(d_value.narrow(row, queries, unseen), 0);
+  const int64_t row = d_key.rank() - 2, queries = d_query.shape()[row],
+                hidden_keys = d_key.shape()[row] - queries;
+  if (attention.is_causal && hidden_keys > 0) {
+    fill(d_key.narrow(row, queries, hidden_keys), 0);
+    fill(d_value.narrow(row, queries, hidden_keys), 0);
   }
   for_heads(attention,
             [&](const auto& worker, int64_t head) { worker.backward(head, d_query, d_key, d_value, d_out); });

@@ -1,3 +1,4 @@
+// Fused attention, forward and backward.
 #pragma once
 
 #include <gradus/lib/core/random.hpp>
@@ -16,7 +17,7 @@ struct Attention {
 
 /// Nothing is empty, and results have dense rows.
 void attend(const Attention& attention, const Array& out);
-/// Works the weights out again, so that the forward pass need keep nothing.
+/// Recomputes the weights, so that the forward pass need keep nothing.
 void attend_gradient(const Attention& attention, const Array& d_query, const Array& d_key,
                      const Array& d_value, const Array& d_out);
 

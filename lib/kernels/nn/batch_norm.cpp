@@ -1,8 +1,9 @@
+// Batch normalization as sums over each channel and an affine map of each channel.
 #include <gradus/lib/kernels/nn/batch_norm.hpp>
 
 #include <gradus/lib/kernels/loop.hpp>
 #include <gradus/lib/kernels/reduce.hpp>
-#include <gradus/lib/runtime/parallel.hpp>
+#include <gradus/lib/kernels/tuning.hpp>
 
 #include <gradus/lib/kernels/simd/target.hpp>
 #define HWY_TARGET_INCLUDE <gradus/lib/kernels/nn/batch_norm.cpp>
@@ -27,18 +28,18 @@ void add_channel_sums(double* sums, const T* g, const T* x, const T* mean, int64
     }
     return;
   }
-  constexpr int64_t band = 32;
+  constexpr int64_t band = tuning::batch_norm_band;
   for (int64_t first = 0; first < outer; first += band) {
     for_lanes<T>(channels, [=](auto at) {
-      Vec<T> plain, product;
+      Vec<T> sum, product;
       for (int64_t row = first; row < std::min(first + band, outer); ++row) {
         const Vec<T> d = at.load(x + row * channels) - at.load(mean),
                      u = g != nullptr ? at.load(g + row * channels) : d;
-        plain += u;
+        sum += u;
         product = fma(u, d, product);
       }
       std::array<T, 2 * lanes<T>> parts;
-      store(parts.data(), plain);
+      store(parts.data(), sum);
       store(parts.data() + lanes<T>, product);
       for (int64_t i = 0; i < at.count; ++i) sums[at.offset + i] += parts[i];
       for (int64_t i = 0; i < at.count; ++i) sums[channels + at.offset + i] += parts[lanes<T> + i];
@@ -48,9 +49,9 @@ void add_channel_sums(double* sums, const T* g, const T* x, const T* mean, int64
 
 // out = (x - k0) k1 + k2 + g k3, with each k one number for each channel and g optional.
 template <class T>
-void combine_channels(T* out, const T* g, const T* x, const T* k, int64_t outer, int64_t channels,
-                      int64_t inner) {
-  const auto combine = [=](int64_t row, int64_t length, const auto& factor) {
+void affine_channels(T* out, const T* g, const T* x, const T* k, int64_t outer, int64_t channels,
+                     int64_t inner) {
+  const auto affine = [=](int64_t row, int64_t length, const auto& factor) {
     for_lanes<T>(length, [&](auto at) {
       const Vec<T> value = fma(at.load(x + row * length) - factor(at, 0), factor(at, 1), factor(at, 2));
       at.store(out + row * length,
@@ -59,15 +60,15 @@ void combine_channels(T* out, const T* g, const T* x, const T* k, int64_t outer,
   };
   for (int64_t row = 0; row < (inner != 1 ? outer * channels : outer); ++row) {
     if (inner != 1) {
-      combine(row, inner, [=, c = row % channels](auto, int i) { return Vec<T>(k[i * channels + c]); });
+      affine(row, inner, [=, c = row % channels](auto, int i) { return Vec<T>(k[i * channels + c]); });
     } else {
-      combine(row, channels, [=](auto at, int i) { return at.load(k + i * channels); });
+      affine(row, channels, [=](auto at, int i) { return at.load(k + i * channels); });
     }
   }
 }
 
 GRADUS_EXPORT_REAL(add_channel_sums)
-GRADUS_EXPORT_REAL(combine_channels)
+GRADUS_EXPORT_REAL(affine_channels)
 
 }  // namespace gradus::kernel::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -76,35 +77,31 @@ HWY_AFTER_NAMESPACE();
 namespace gradus::kernel {
 
 HWY_EXPORT(add_channel_sums_versions);
-HWY_EXPORT(combine_channels_versions);
+HWY_EXPORT(affine_channels_versions);
 
 namespace {
 
 template <class T>
-const T* from_element(const Array& array, int64_t first) {
+const T* data_or_null(const Array& array, int64_t first) {
   return array.defined() ? array.data<T>() + first : nullptr;
 }
 
 template <class T>
 Array channel_sums(const Array& g, const Array& x, const Array& mean) {
   const int64_t channels = x.shape()[1], inner = x.shape()[2], size = channels * inner;
-  const Ranges ranges(x.shape()[0], 2 * size, 16);
-  const Array partial({ranges.size(), 2 * channels}, DType::f64);
-  ranges.run([&](int64_t range, int64_t begin, int64_t end) {
-    double* sums = partial.data<double>() + range * 2 * channels;
-    std::fill_n(sums, 2 * channels, 0.0);
+  Array total({2 * channels}, DType::f64);
+  const Ranges ranges(x.shape()[0], 2 * size, tuning::norm_partial_sums);
+  sum_over_ranges<double>(total, ranges, [&](double* sums, int64_t begin, int64_t end) {
     GRADUS_DISPATCH_REAL(add_channel_sums, T)
-    (sums, from_element<T>(g, begin * size), x.data<T>() + begin * size, mean.data<T>(), end - begin,
+    (sums, data_or_null<T>(g, begin * size), x.data<T>() + begin * size, mean.data<T>(), end - begin,
      channels, inner);
   });
-  Array total({2 * channels}, DType::f64);
-  reduce(ReduceOp::sum, total, partial, {1, 2 * channels});
   return total;
 }
 
-// `factors(c)` gives k1, k2 and k3 of combine_channels.
+// `factors(c)` gives k1, k2 and k3 of affine_channels.
 template <class T, class Factors>
-void combine(const Array& out, const Array& g, const Array& x, const Array& mean, const Factors& factors) {
+void affine(const Array& out, const Array& g, const Array& x, const Array& mean, const Factors& factors) {
   const int64_t channels = x.shape()[1], inner = x.shape()[2], size = channels * inner;
   const pool::Scratch<T> k(4 * channels);
   for (int64_t c = 0; c < channels; ++c) {
@@ -112,20 +109,20 @@ void combine(const Array& out, const Array& g, const Array& x, const Array& mean
     for (int64_t i = 1; const double factor : factors(c)) k[i++ * channels + c] = static_cast<T>(factor);
   }
   parallel_ranges(x.shape()[0], size, [&](int64_t begin, int64_t end) {
-    GRADUS_DISPATCH_REAL(combine_channels, T)
-    (out.data<T>() + begin * size, from_element<T>(g, begin * size), x.data<T>() + begin * size, k.data(),
+    GRADUS_DISPATCH_REAL(affine_channels, T)
+    (out.data<T>() + begin * size, data_or_null<T>(g, begin * size), x.data<T>() + begin * size, k.data(),
      end - begin, channels, inner);
   });
 }
 
 template <class T>
-double inverse_spread(const ChannelNorm& norm, int64_t c) {
+double inverse_stddev(const ChannelNorm& norm, int64_t c) {
   return 1 / std::sqrt(norm.variance.data<T>()[c] + norm.eps);
 }
 
 template <class T>
 double gain(const ChannelNorm& norm, int64_t c) {
-  return inverse_spread<T>(norm, c) * (norm.weight.defined() ? norm.weight.data<T>()[c] : 1);
+  return inverse_stddev<T>(norm, c) * (norm.weight.defined() ? norm.weight.data<T>()[c] : 1);
 }
 
 }  // namespace
@@ -144,7 +141,7 @@ void channel_moments(const Array& mean, const Array& variance, const Array& x) {
 
 void normalize_channels(const ChannelNorm& norm, const Array& y, const Array& x, const Array& bias) {
   with_real_type(x.dtype(), [&]<class T>(T) {
-    combine<T>(y, {}, x, norm.mean, [&](int64_t c) {
+    affine<T>(y, {}, x, norm.mean, [&](int64_t c) {
       return std::array<double, 3>{gain<T>(norm, c), bias.defined() ? bias.data<T>()[c] : 0, 0};
     });
   });
@@ -156,22 +153,21 @@ void normalize_channels_gradient(const ChannelNorm& norm, const Array& dx, const
   const auto count = static_cast<double>(x.shape()[0] * x.shape()[2]);
   with_real_type(x.dtype(), [&]<class T>(T) {
     const Array sums = channel_sums<T>(dy, x, norm.mean);
-    const double *plain = sums.data<double>(), *product = plain + channels;
+    const double *sum = sums.data<double>(), *product = sum + channels;
     for (int64_t c = 0; c < channels; ++c) {
-      d_bias.data<T>()[c] = static_cast<T>(plain[c]);
-      d_weight.data<T>()[c] = static_cast<T>(product[c] * inverse_spread<T>(norm, c));
+      d_bias.data<T>()[c] = static_cast<T>(sum[c]);
+      d_weight.data<T>()[c] = static_cast<T>(product[c] * inverse_stddev<T>(norm, c));
     }
     if (!dx.defined()) return;
     if (!norm.from_batch) {  // x plays no part, even where it is NaN
       const Array origin({channels}, x.dtype());
       fill(origin, 0);
-      return combine<T>(dx, {}, dy, origin,
-                        [&](int64_t c) { return std::array<double, 3>{gain<T>(norm, c), 0, 0}; });
+      return affine<T>(dx, {}, dy, origin,
+                       [&](int64_t c) { return std::array<double, 3>{gain<T>(norm, c), 0, 0}; });
     }
-    combine<T>(dx, dy, x, norm.mean, [&](int64_t c) {
-      const double scale = gain<T>(norm, c), inverse = inverse_spread<T>(norm, c);
-
-      return std::array<double, 3>{-scale * inverse * inverse * product[c] / count, -scale * plain[c] / count,
+    affine<T>(dx, dy, x, norm.mean, [&](int64_t c) {
+      const double scale = gain<T>(norm, c), inverse = inverse_stddev<T>(norm, c);
+      return std::array<double, 3>{-scale * inverse * inverse * product[c] / count, -scale * sum[c] / count,
                                    scale};
     });
   });

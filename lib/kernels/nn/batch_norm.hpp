@@ -1,9 +1,10 @@
+// Batch normalization's kernels.
+// On [outer, channels, inner] contiguous arrays, which covers both image layouts. The others have one element
+// for each channel and are contiguous; `weight` and `bias` may be undefined.
 #pragma once
 
 #include <gradus/lib/core/array.hpp>
 
-// On [outer, channels, inner] contiguous arrays, which covers both image layouts. The others have one element
-// for each channel and are contiguous; `weight` and `bias` may be undefined.
 namespace gradus::kernel {
 
 /// Each channel's mean and biased variance.

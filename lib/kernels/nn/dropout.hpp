@@ -1,3 +1,4 @@
+// Dropout's kernel.
 #pragma once
 
 #include <gradus/lib/core/random.hpp>

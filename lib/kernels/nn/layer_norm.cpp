@@ -1,8 +1,8 @@
+// Normalizes rows, forward and backward.
 #include <gradus/lib/kernels/nn/layer_norm.hpp>
 
-#include <gradus/lib/kernels/loop.hpp>
 #include <gradus/lib/kernels/reduce.hpp>
-#include <gradus/lib/runtime/parallel.hpp>
+#include <gradus/lib/kernels/tuning.hpp>
 
 #include <gradus/lib/kernels/simd/target.hpp>
 #define HWY_TARGET_INCLUDE <gradus/lib/kernels/nn/layer_norm.cpp>
@@ -12,9 +12,6 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace gradus::kernel::HWY_NAMESPACE {
-
-// Each stage runs over a few rows before the next begins, so that one row's sums overlap with another's.
-constexpr int64_t norm_band = 8;
 
 template <class T>
 void normalize_band(const RowNorm& norm, T* y, T* statistics, const T* x, const T* weight, const T* bias,
@@ -40,26 +37,26 @@ void normalize_band(const RowNorm& norm, T* y, T* statistics, const T* x, const 
   }
 }
 
-// With u the normalized row and g = dy weight: dx = (g - mean(g) - u mean(g u)) / spread.
+// With u the normalized row and g = dy weight: dx = (g - mean(g) - u mean(g u)) / stddev.
 template <class T>
 void band_gradient(const RowNorm& norm, T* dx, T* d_affine, const T* dy, const T* statistics, const T* x,
                    const T* weight, int64_t rows) {
   const int64_t n = norm.length;
-  const auto unit = [=](auto at, int64_t row) {
+  const auto normalized = [=](auto at, int64_t row) {
     return (at.load(x + row * n) - statistics[2 * row]) * statistics[2 * row + 1];
   };
   const auto weighted = [=](auto at, int64_t row) {
     return weight != nullptr ? at.load(dy + row * n) * at.load(weight) : at.load(dy + row * n);
   };
-  std::array<T, norm_band> mean{}, projection{};
+  std::array<T, tuning::layer_norm_band> mean{}, projection{};
   for (int64_t row = 0; row < rows; ++row) {
     if (norm.centers) mean[row] = row_sum<T>(n, [&](auto at) { return weighted(at, row); }) / n;
-    projection[row] = row_sum<T>(n, [&](auto at) { return weighted(at, row) * unit(at, row); }) / n;
+    projection[row] = row_sum<T>(n, [&](auto at) { return weighted(at, row) * normalized(at, row); }) / n;
   }
   for_lanes<T>(n, [&](auto at) {
     Vec<T> d_weight, d_bias;
     for (int64_t row = 0; row < rows; ++row) {
-      const Vec<T> u = unit(at, row), g = at.load(dy + row * n);
+      const Vec<T> u = normalized(at, row), g = at.load(dy + row * n);
       d_weight = fma(g, u, d_weight);
       d_bias += g;
       at.store(dx + row * n,
@@ -81,16 +78,17 @@ namespace gradus::kernel {
 
 HWY_EXPORT(normalize_band_versions);
 HWY_EXPORT(band_gradient_versions);
-using HWY_NAMESPACE::norm_band;
+using tuning::layer_norm_band;
 
 void normalize_rows(const RowNorm& norm, const Array& y, const Array& statistics, const Array& x,
                     const Array& weight, const Array& bias) {
   with_real_type(x.dtype(), [&]<class T>(T) {
     parallel_ranges(statistics.shape()[0], 2 * norm.length + 50, [&](int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; row += norm_band) {
+      for (int64_t row = begin; row < end; row += layer_norm_band) {
         GRADUS_DISPATCH_REAL(normalize_band, T)
         (norm, y.data<T>() + row * norm.length, statistics.data<T>() + 2 * row,
-         x.data<T>() + row * norm.length, weight.data<T>(), bias.data<T>(), std::min(norm_band, end - row));
+         x.data<T>() + row * norm.length, weight.data<T>(), bias.data<T>(),
+         std::min(layer_norm_band, end - row));
       }
     });
   });
@@ -98,21 +96,17 @@ void normalize_rows(const RowNorm& norm, const Array& y, const Array& statistics
 
 void normalize_rows_gradient(const RowNorm& norm, const Array& dx, const Array& d_affine, const Array& dy,
                              const Array& statistics, const Array& x, const Array& weight) {
-  const Ranges ranges(statistics.shape()[0], 4 * norm.length + 50, 16);
-  const Array partial({ranges.size(), 2 * norm.length}, x.dtype());
+  const Ranges ranges(statistics.shape()[0], 4 * norm.length + 50, tuning::norm_partial_sums);
   with_real_type(x.dtype(), [&]<class T>(T) {
-    ranges.run([&](int64_t range, int64_t begin, int64_t end) {
-      T* sums = partial.data<T>() + range * 2 * norm.length;
-      std::fill_n(sums, 2 * norm.length, T{});
-      for (int64_t row = begin; row < end; row += norm_band) {
+    sum_over_ranges<T>(d_affine, ranges, [&](T* sums, int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; row += layer_norm_band) {
         const int64_t first = row * norm.length;
         GRADUS_DISPATCH_REAL(band_gradient, T)
         (norm, dx.data<T>() + first, sums, dy.data<T>() + first, statistics.data<T>() + 2 * row,
-         x.data<T>() + first, weight.data<T>(), std::min(norm_band, end - row));
+         x.data<T>() + first, weight.data<T>(), std::min(layer_norm_band, end - row));
       }
     });
   });
-  reduce(ReduceOp::sum, d_affine, partial, {1, 2 * norm.length});
 }
 
 }  // namespace gradus::kernel

@@ -1,3 +1,4 @@
+// The kernels of layer and RMS normalization.
 #pragma once
 
 #include <gradus/lib/core/array.hpp>
@@ -11,7 +12,7 @@ struct RowNorm {
   bool centers;  ///< LayerNorm subtracts the mean; RMSNorm doesn't.
 };
 
-/// `statistics` [rows, 2] gets each row's mean and reciprocal spread.
+/// `statistics` [rows, 2] gets each row's mean and 1 / sqrt(variance + eps).
 void normalize_rows(const RowNorm& norm, const Array& y, const Array& statistics, const Array& x,
                     const Array& weight, const Array& bias);
 

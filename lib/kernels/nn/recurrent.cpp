@@ -1,6 +1,8 @@
+// LSTM and GRU cells, and the loops that run them forward and backward.
 #include <gradus/lib/kernels/nn/recurrent.hpp>
 
 #include <gradus/lib/kernels/matmul/product.hpp>
+#include <gradus/lib/kernels/tuning.hpp>
 #include <gradus/lib/runtime/parallel.hpp>
 
 #include <gradus/lib/kernels/simd/target.hpp>
@@ -9,27 +11,12 @@
 
 #include <gradus/lib/kernels/simd/math.hpp>
 
-#ifndef GRADUS_RECURRENT_STEP
-#define GRADUS_RECURRENT_STEP
-namespace gradus::kernel {
-
-// One sequence's rows at one step.
-template <class T>
-struct CellStep {
-  Cell cell;
-  int64_t size;
-  T *gates, *h_before, *h, *memory_before, *memory;
-};
-
-}  // namespace gradus::kernel
-#endif
-
 HWY_BEFORE_NAMESPACE();
 namespace gradus::kernel::HWY_NAMESPACE {
 
-// An LSTM's gates have had the hidden product added; a GRU gets it as `hidden_share`.
+// An LSTM's gates have had the hidden projection added; a GRU gets it as `projection`.
 template <class T>
-void cell_forward(const CellStep<T> s, const T* hidden_share) {
+void cell_forward(const CellStep<T> s, const T* projection) {
   const int64_t n = s.size;
   const auto logistic = [](Vec<T> x) { return fma(0.5, tanh(0.5 * x), 0.5); };  // cheaper than exp
   if (s.cell == Cell::lstm) {
@@ -48,13 +35,13 @@ void cell_forward(const CellStep<T> s, const T* hidden_share) {
     });
   } else {
     for_lanes<T>(2 * n,
-                 [&](auto at) { at.store(s.gates, logistic(at.load(s.gates) + at.load(hidden_share))); });
+                 [&](auto at) { at.store(s.gates, logistic(at.load(s.gates) + at.load(projection))); });
     for_lanes<T>(n, [&](auto at) {
       const Vec<T> reset = at.load(s.gates), update = at.load(s.gates + n),
-                   share = at.load(hidden_share + 2 * n);
-      const Vec<T> candidate = tanh(fma(reset, share, at.load(s.gates + 2 * n)));
+                   projected = at.load(projection + 2 * n);
+      const Vec<T> candidate = tanh(fma(reset, projected, at.load(s.gates + 2 * n)));
       at.store(s.gates + 2 * n, candidate);
-      at.store(s.memory, share);
+      at.store(s.memory, projected);
       at.store(s.h, fma(update, at.load(s.h_before) - candidate, candidate));
     });
   }
@@ -62,7 +49,7 @@ void cell_forward(const CellStep<T> s, const T* hidden_share) {
 
 // `dh` and `dc` come in from the step after, and leave with what reaches the step before directly.
 template <class T>
-void cell_backward(const CellStep<T> s, T* d_gates, T* d_share, T* dh, T* dc, const T* d_outside) {
+void cell_backward(const CellStep<T> s, T* d_gates, T* d_projection, T* dh, T* dc, const T* d_outside) {
   const int64_t n = s.size;
   const auto slope = [](Vec<T> gate) { return gate * (1 - gate); };
   for_lanes<T>(n, [&](auto at) {
@@ -70,22 +57,22 @@ void cell_backward(const CellStep<T> s, T* d_gates, T* d_share, T* dh, T* dc, co
     const Vec<T> candidate_slope = fma(-candidate, candidate, 1);
     if (s.cell == Cell::lstm) {
       const Vec<T> input = at.load(s.gates), forget = at.load(s.gates + n), output = at.load(s.gates + 3 * n);
-      const Vec<T> shown = tanh(at.load(s.memory)),
-                   d_cell = fma(g * output, fma(-shown, shown, 1), at.load(dc));
+      const Vec<T> tanh_c = tanh(at.load(s.memory)),
+                   d_cell = fma(g * output, fma(-tanh_c, tanh_c, 1), at.load(dc));
       at.store(d_gates, d_cell * candidate * slope(input));
       at.store(d_gates + n, d_cell * at.load(s.memory_before) * slope(forget));
       at.store(d_gates + 2 * n, d_cell * input * candidate_slope);
-      at.store(d_gates + 3 * n, g * shown * slope(output));
+      at.store(d_gates + 3 * n, g * tanh_c * slope(output));
       at.store(dc, d_cell * forget);
     } else {
       const Vec<T> reset = at.load(s.gates), update = at.load(s.gates + n);
       const Vec<T> d_candidate = g * (1 - update) * candidate_slope;
-      for (T* to : {d_gates, d_share}) {
+      for (T* to : {d_gates, d_projection}) {
         at.store(to, d_candidate * at.load(s.memory) * slope(reset));
         at.store(to + n, g * (at.load(s.h_before) - candidate) * slope(update));
       }
       at.store(d_gates + 2 * n, d_candidate);
-      at.store(d_share + 2 * n, d_candidate * reset);
+      at.store(d_projection + 2 * n, d_candidate * reset);
       at.store(dh, g * update);
     }
   });
@@ -144,7 +131,7 @@ void for_sequences(const Recurrence& r, const Matrix<T>& weight, const Body& bod
   const int64_t batch = r.gates.shape()[0], work = product_work(r.gates.numel(), 1, r.hidden.shape()[2] + 32);
   const int64_t pieces = std::min(batch, threads_for(work));
   // Threads pack a weight for themselves if it will stay in their own caches.
-  const bool is_shared = r.weight.numel() * sizeof(T) > (1 << 20);
+  const bool is_shared = r.weight.numel() * size_of(dtype_of<T>) > tuning::private_weight_bytes;
   const Panels<T> shared(is_shared ? weight.rows : 0, weight.cols);
   const RightFactor<T> packed = is_shared ? shared.pack(weight) : RightFactor<T>{};
   parallel_for(pieces, work, [&](int64_t piece) {
@@ -158,19 +145,19 @@ template <class T>
 void run_forward(const Recurrence& r, const T* bias) {
   const int64_t batch = r.gates.shape()[0], steps = r.gates.shape()[1], width = r.gates.shape()[2];
   const Matrix<T> weight = matrix<T>(r.weight).t();
-  const bool packs = steps * batch >= 8;  // a single step of inference would spend its time packing
+  const bool packs = steps * batch >= tuning::recurrent_packing_rows;
   const Epilogue<T> epilogue{.bias = bias, .accumulate = r.cell == Cell::lstm};
   const auto run = [&](int64_t first, int64_t rows, const RightFactor<T>& packed) {
-    const pool::Scratch<T> space(epilogue.accumulate ? 0 : rows * width);
+    const pool::Scratch<T> scratch(epilogue.accumulate ? 0 : rows * width);
     for (int64_t step = 0; step < steps; ++step) {
       const Slots at = slots_of(r, step);
       const Matrix<T> h{row_of<T>(r.hidden, at.before, first), rows, weight.rows};
-      const Matrix<T> share = epilogue.accumulate ? at_time<T>(r.gates, at.time, first, rows)
-                                                  : Matrix<T>{space.data(), rows, width};
-      packs ? multiply_panels(share, LeftFactor<T>::of(h), packed, epilogue)
-            : product(share, h, weight, epilogue);
+      const Matrix<T> projected = epilogue.accumulate ? at_time<T>(r.gates, at.time, first, rows)
+                                                      : Matrix<T>{scratch.data(), rows, width};
+      packs ? multiply_panels(projected, LeftFactor<T>::of(h), packed, epilogue)
+            : product(projected, h, weight, epilogue);
       for (int64_t row = 0; row < rows; ++row) {
-        GRADUS_DISPATCH_REAL(cell_forward, T)(cell_step<T>(r, at, first + row), share.at(row));
+        GRADUS_DISPATCH_REAL(cell_forward, T)(cell_step<T>(r, at, first + row), projected.at(row));
       }
     }
   };
@@ -186,12 +173,12 @@ void run_backward(const Recurrence& r, const RecurrenceGradients& d, const Array
     std::fill_n(dh.data, rows * dh.cols, T{});
     for (int64_t step = r.gates.shape()[1] - 1; step >= 0; --step) {
       const Slots at = slots_of(r, step);
-      const Matrix<T> d_share = at_time<T>(d.hidden_share, at.time, first, rows);
+      const Matrix<T> d_projection = at_time<T>(d.projection, at.time, first, rows);
       for (int64_t row = 0; row < rows; ++row) {
-        backward(cell_step<T>(r, at, first + row), row_of<T>(d.gates, first + row, at.time), d_share.at(row),
-                 dh.at(row), dc.at(row), row_of<T>(d_hidden, at.after, first + row));
+        backward(cell_step<T>(r, at, first + row), row_of<T>(d.gates, first + row, at.time),
+                 d_projection.at(row), dh.at(row), dc.at(row), row_of<T>(d_hidden, at.after, first + row));
       }
-      multiply_panels(dh, LeftFactor<T>::of(d_share), packed, {.accumulate = r.cell == Cell::gru});
+      multiply_panels(dh, LeftFactor<T>::of(d_projection), packed, {.accumulate = r.cell == Cell::gru});
     }
   });
 }

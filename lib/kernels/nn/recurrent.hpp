@@ -1,3 +1,4 @@
+// The LSTM's and the GRU's loops over time.
 #pragma once
 
 #include <gradus/lib/core/array.hpp>
@@ -12,20 +13,28 @@ enum class Cell : std::uint8_t { lstm, gru };
 struct Recurrence {
   Cell cell;
   bool reverse;
-  Array gates;   ///< [N, T, gates * H]: the input's share, which the forward pass turns into their values.
+  Array gates;   ///< [N, T, gates * H]: the input projection, which the forward pass turns into their values.
   Array hidden;  ///< [T + 1, N, H]
-  Array memory;  ///< [T + 1, N, H]: an LSTM's cell state; for a GRU, the hidden share of its candidate.
+  Array memory;  ///< [T + 1, N, H]: an LSTM's cell state; for a GRU, its candidate's hidden projection.
   Array weight;  ///< [gates * H, H], with any strides.
 };
 
-/// `bias` is that of the hidden product, or undefined.
+/// One sequence's rows of those arrays, at one step.
+template <class T>
+struct CellStep {
+  Cell cell;
+  int64_t size;
+  T *gates, *h_before, *h, *memory_before, *memory;
+};
+
+/// `bias` is that of the hidden projection, or undefined.
 void run_recurrence(const Recurrence& recurrence, const Array& bias);
 
 struct RecurrenceGradients {
-  Array gates;         ///< Out: of the input's share.
-  Array hidden_share;  ///< Out: of the hidden product. For an LSTM it is the same array as `gates`.
-  Array hidden;        ///< [N, H]. Out: of the first hidden state.
-  Array memory;        ///< [N, H]. In: of the last cell state. Out: of the first.
+  Array gates;       ///< Out: of the input projection.
+  Array projection;  ///< Out: of the hidden projection. For an LSTM it is the same array as `gates`.
+  Array hidden;      ///< [N, H]. Out: of the first hidden state.
+  Array memory;      ///< [N, H]. In: of the last cell state. Out: of the first.
 };
 
 /// `d_hidden` [T + 1, N, H] holds the gradients that reach the hidden states from outside.

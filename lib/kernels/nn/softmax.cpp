@@ -1,5 +1,7 @@
+// Softmax along rows or down columns, forward and backward.
 #include <gradus/lib/kernels/nn/softmax.hpp>
 
+#include <gradus/lib/kernels/tuning.hpp>
 #include <gradus/lib/runtime/parallel.hpp>
 
 #include <gradus/lib/kernels/simd/target.hpp>
@@ -16,7 +18,11 @@ void softmax_rows(Softmax kind, T* y, const T* x, int64_t rows, int64_t count) {
   for (int64_t row = 0; row < rows; ++row, x += count, y += count) {
     const T top = row_max(x, count);
     if (kind == Softmax::plain) {
-      const Vec<T> scale = 1 / exponentiate_row(y, x, count, top);
+      const Vec<T> scale = 1 / row_sum<T>(count, [=](auto at) {
+                             const Vec<T> e = exp_of_negative(at.load(x) - top);
+                             at.store(y, e);
+                             return e;
+                           });
       for_lanes<T>(count, [=](auto at) { at.store(y, at.load(y) * scale); });
     } else {
       // Subtracting in two steps keeps the logarithm's digits beside a huge logit.
@@ -111,7 +117,7 @@ HWY_EXPORT(softmax_gradient_rows_versions);
 namespace {
 
 // Calls lines(T{}, first element, how many, their length, the distance between a line's elements) on pieces
-// that are whole rows, or strips of columns.
+// that are entire rows, or strips of columns.
 template <class Lines>
 void for_softmax_lines(const Array& y, int64_t dim, const Lines& lines) {
   if (y.numel() == 0) return;
@@ -123,8 +129,7 @@ void for_softmax_lines(const Array& y, int64_t dim, const Lines& lines) {
         lines(zero, begin * count, end - begin, count, 1);
       });
     }
-    // Threads that write short parts of the same rows keep taking each other's cache lines.
-    const int64_t strip = 1024, strips = ceil_div(stride, strip);
+    const int64_t strip = tuning::column_strip, strips = ceil_div(stride, strip);
     parallel_for(y.numel() / count / stride * strips, 4 * y.numel(), [&](int64_t piece) {
       const int64_t column = piece % strips * strip;
       lines(zero, piece / strips * count * stride + column, std::min(strip, stride - column), count, stride);
@@ -134,11 +139,11 @@ void for_softmax_lines(const Array& y, int64_t dim, const Lines& lines) {
 
 }  // namespace
 
-bool softmax_suits(const Shape& shape, int64_t dim) {
+bool softmax_supports(const Shape& shape, int64_t dim) {
   if (dim + 1 >= shape.size()) return true;
   const int64_t stride = shape.sub(dim + 1, shape.size()).numel();
   return stride == 1 ||
-         (stride >= 12 && shape[dim] <= 1024);  // columns fill vectors, and their plain sums are accurate
+         (stride >= tuning::softmax_min_columns && shape[dim] <= tuning::softmax_max_column_length);
 }
 
 void softmax(Softmax kind, const Array& y, const Array& x, int64_t dim) {

@@ -1,3 +1,4 @@
+// The kernels of softmax and log_softmax.
 #pragma once
 
 #include <gradus/lib/core/array.hpp>
@@ -6,8 +7,8 @@ namespace gradus::kernel {
 
 enum class Softmax : std::uint8_t { plain, log };
 
-/// Whether the kernels below are the way to take a softmax along `dim`. The last dimension always suits.
-bool softmax_suits(const Shape& shape, int64_t dim);
+/// Whether the kernels below are the way to take a softmax along `dim`. They always are for the last one.
+bool softmax_supports(const Shape& shape, int64_t dim);
 
 /// For contiguous real arrays of one shape. `dx` may be `dy`.
 void softmax(Softmax kind, const Array& y, const Array& x, int64_t dim);

@@ -1,5 +1,7 @@
+// The sum of squared differences and its gradient, each in one pass.
 #include <gradus/lib/kernels/nn/squared_error.hpp>
 
+#include <gradus/lib/kernels/loop.hpp>
 #include <gradus/lib/runtime/parallel.hpp>
 
 #include <gradus/lib/kernels/simd/target.hpp>
@@ -37,6 +39,7 @@ HWY_EXPORT(sum_squared_differences_versions);
 HWY_EXPORT(scale_differences_versions);
 
 void squared_error(const Array& out, const Array& x, const Array& y, double scale) {
+  if (!same_flat_layout(x, y)) return squared_error(out, x.contiguous(), y.contiguous(), scale);
   with_real_type(x.dtype(), [&]<class T>(T) {
     const double total = parallel_sum(x.numel(), 1, [&](int64_t begin, int64_t end) {
       return GRADUS_DISPATCH_REAL(sum_squared_differences, T)(x.data<T>() + begin, y.data<T>() + begin,

@@ -40,7 +40,7 @@ HWY_INLINE Vec<T> long_polynomial(Vec<T> x, double first, double second, Coeffic
 
 /// A scalar function in each lane, for the rare arguments that have no vector form.
 template <class F, class T, class... Others>
-HWY_NOINLINE Vec<T> lane_by_lane(F f, Vec<T> x, Others... others) {
+HWY_NOINLINE Vec<T> scalar_fallback(F f, Vec<T> x, Others... others) {
   const auto lane = [](Vec<T> v, int64_t i) {
     std::array<T, lanes<T>> values;
     store(values.data(), v);
@@ -57,7 +57,7 @@ inline constexpr double ln2_high = is_float<T> ? 0x1.62e4p-1 : 0x1.62e42feep-1;
 template <class T>
 inline constexpr double ln2_low = is_float<T> ? 1.428606820309417e-6 : 1.9082149292705877e-10;
 
-/// Adding this to a small number leaves it rounded to a whole one, with its exponent's bias, in the low bits.
+/// Adding this to a small number leaves it rounded to an integer, with its exponent's bias, in the low bits.
 template <class T>
 inline constexpr T rounder = is_float<T> ? 0x1.8p23 + 127 : 0x1.8p52 + 1023;
 
@@ -68,7 +68,7 @@ HWY_INLINE Vec<T> power_of_two(Vec<T> shifted) {
   return hn::BitCast(Tag<T>(), hn::ShiftLeft<std::numeric_limits<T>::digits - 1>(bits));
 }
 
-/// exp(x - n ln 2) - 1, where n is the whole number that brings x nearest to zero.
+/// exp(x - n ln 2) - 1, where n is the integer that brings x nearest to zero.
 template <class T>
 HWY_INLINE Vec<T> reduced_expm1(Vec<T> x, Vec<T> n) {
   const Vec<T> r = fma(-ln2_low<T>, n, fma(-ln2_high<T>, n, x));
@@ -130,18 +130,18 @@ template <class T>
 HWY_INLINE Vec<T> pow(Vec<T> x, Vec<T> y) {
   using Limits = std::numeric_limits<T>;
   const auto scalar = [](T base, T exponent) { return std::pow(base, exponent); };
-  if constexpr (!HWY_NATIVE_FMA) return lane_by_lane(scalar, x, y);
+  if constexpr (!HWY_NATIVE_FMA) return scalar_fallback(scalar, x, y);
 
   // |x| = 2^n m with m near 1, and log m = 2 atanh s.
   const hn::RebindToUnsigned<Tag<T>> unsigned_tag;
-  const Vec<T> size = abs(x), whole = 1 / Limits::epsilon();  // its low bits hold a whole number
+  const Vec<T> base = abs(x), integer_bias = 1 / Limits::epsilon();  // its low bits hold an integer
   const auto biased =
-      hn::ShiftRight<Limits::digits - 1>(hn::BitCast(unsigned_tag, (size * std::numbers::sqrt2).raw));
-  const Vec<T> n =
-      Vec<T>(hn::Or(whole.raw, hn::BitCast(Tag<T>(), biased))) - (whole + (Limits::max_exponent - 1));
-  const Vec<T> m = size * power_of_two(rounder<T> - n), below = m + 1, inverse = 1 / below;
+      hn::ShiftRight<Limits::digits - 1>(hn::BitCast(unsigned_tag, (base * std::numbers::sqrt2).raw));
+  const Vec<T> n = Vec<T>(hn::Or(integer_bias.raw, hn::BitCast(Tag<T>(), biased))) -
+                   (integer_bias + (Limits::max_exponent - 1));
+  const Vec<T> m = base * power_of_two(rounder<T> - n), denominator = m + 1, inverse = 1 / denominator;
   const Vec<T> s = (m - 1) * inverse, z = s * s;
-  const Vec<T> s_error = fma(-s, m - (below - 1), fma(-s, below, m - 1)) * inverse;
+  const Vec<T> s_error = fma(-s, m - (denominator - 1), fma(-s, denominator, m - 1)) * inverse;
   const Vec<T> far =
       is_float<T> ? 2.0 / 11
                   : polynomial(z, 2.0 / 23, 2.0 / 21, 2.0 / 19, 2.0 / 17, 2.0 / 15, 2.0 / 13, 2.0 / 11);
@@ -154,13 +154,13 @@ HWY_INLINE Vec<T> pow(Vec<T> x, Vec<T> y) {
   const Vec<T> power = product + rest, magnitude = exp(power);
   const Vec<T> result = fma(magnitude, (product - power) + rest, magnitude);
 
-  const auto is_whole = [](Vec<T> v) { return equal(v, Vec<T>(hn::Round(v.raw))); };
+  const auto is_integer = [](Vec<T> v) { return equal(v, Vec<T>(hn::Round(v.raw))); };
   const Vec<T> of_negative =
-      select(is_whole(y), select(is_whole(y * 0.5), result, -result), Limits::quiet_NaN());
-  const Mask<T> usual = (size > 4 * Limits::min()) & (size < Limits::max() / 4) & (abs(y * series) < 0.5) &
-                        (abs(power) < (is_float<T> ? 86 : 707));
+      select(is_integer(y), select(is_integer(y * 0.5), result, -result), Limits::quiet_NaN());
+  const Mask<T> in_range = (base > 4 * Limits::min()) & (base < Limits::max() / 4) & (abs(y * series) < 0.5) &
+                           (abs(power) < (is_float<T> ? 86 : 707));
   const Vec<T> signed_result = select(x < 0, of_negative, result);
-  return usual.all() ? signed_result : select(usual, signed_result, lane_by_lane(scalar, x, y));
+  return in_range.all() ? signed_result : select(in_range, signed_result, scalar_fallback(scalar, x, y));
 }
 
 /// Past this, Highway's range reduction for sin and cos loses digits.
@@ -170,23 +170,23 @@ template <class T>
 HWY_INLINE Vec<T> sin(Vec<T> x) {
   const Mask<T> small = abs(x) < largest_angle;
   const Vec<T> result = hn::Sin(Tag<T>(), select(small, x, 0).raw);
-  return small.all() ? result : select(small, result, lane_by_lane([](T v) { return std::sin(v); }, x));
+  return small.all() ? result : select(small, result, scalar_fallback([](T v) { return std::sin(v); }, x));
 }
 
 template <class T>
 HWY_INLINE Vec<T> cos(Vec<T> x) {
   const Mask<T> small = abs(x) < largest_angle;
   const Vec<T> result = hn::Cos(Tag<T>(), select(small, x, 0).raw);
-  return small.all() ? result : select(small, result, lane_by_lane([](T v) { return std::cos(v); }, x));
+  return small.all() ? result : select(small, result, scalar_fallback([](T v) { return std::cos(v); }, x));
 }
 
 template <class T>
 HWY_INLINE Vec<T> tanh(Vec<T> x) {
   if constexpr (is_float<T>) {
     const Vec<T> z = at_most(abs(x), 12), s = z * z;  // by 12 the quotient has passed 1
-    const Vec<T> above = polynomial(s, 1.332212469e-8, 2.058676436e-5, 3.494312104e-3, 0.1337999026, 1);
-    const Vec<T> below = polynomial(s, 7.763538945e-7, 3.283484953e-4, 0.02587223984, 0.4671331009, 1);
-    return copysign(at_most(z * above / below, 1), x);
+    const Vec<T> numerator = polynomial(s, 1.332212469e-8, 2.058676436e-5, 3.494312104e-3, 0.1337999026, 1);
+    const Vec<T> denominator = polynomial(s, 7.763538945e-7, 3.283484953e-4, 0.02587223984, 0.4671331009, 1);
+    return copysign(at_most(z * numerator / denominator, 1), x);
   } else {
     const Vec<T> e = expm1(2 * at_most(abs(x), 19.5));
     return copysign(e / (e + 2), x);
@@ -246,9 +246,9 @@ struct Normal {
 template <class T>
 HWY_INLINE Normal<T> normal(Vec<T> x) {
   using namespace std::numbers;
-  const Vec<T> bell = exp_of_negative(-0.5 * x * x);
-  const Vec<T> tail = scaled_erfc(0.5 * bell, abs(x), sqrt2);
-  return {select(x < 0, tail, 1 - tail), bell * (inv_sqrtpi / sqrt2)};
+  const Vec<T> gaussian = exp_of_negative(-0.5 * x * x);
+  const Vec<T> tail = scaled_erfc(0.5 * gaussian, abs(x), sqrt2);
+  return {select(x < 0, tail, 1 - tail), gaussian * (inv_sqrtpi / sqrt2)};
 }
 
 /// Its `cumulative` alone, which for floats has a cheaper form.
