@@ -26,6 +26,7 @@ struct TensorImpl : Counted {
   bool is_parameter = false;  ///< A leaf that requires a gradient, or did before it was frozen.
   /// It was assigned to a handle that held a parameter, as in `layer.weight = w`, so it is no buffer.
   std::atomic<bool> replaced_parameter = false;
+  bool is_buffer = false;  ///< nn::buffer made it, so it may take a parameter's place.
 
   explicit TensorImpl(Array values) : array(std::move(values)) {}
   TensorImpl(const Shape& shape, DType dtype) : array(shape, dtype) {}

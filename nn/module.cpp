@@ -7,32 +7,34 @@
 #include <cstdlib>
 #include <memory>
 #include <typeinfo>
-#include <unordered_map>
 #include <unordered_set>
 
 namespace gradus::nn {
 namespace {
 
-/// A leaf keeps its node while it is frozen; a buffer never had one.
-bool is_parameter(const Tensor& tensor) { return tensor.impl().node != nullptr; }
+/// An Error for a tensor that looks as if it would be trained, and wouldn't.
+void check_trainable(const Module& module, std::string_view path, const Tensor& tensor) {
+  if (!tensor.is_leaf()) {
+    fail(module.name(), ".", path, " is the result of an op, so it would never be trained; ",
+         "apply nn::parameter last, as in nn::parameter(0.1 * randn(shape)), ",
+         "or, if it is a buffer, update it with .copy_(value.detach())");
+  }
+  const TensorImpl& impl = tensor.impl();
+  if (impl.replaced_parameter && !impl.is_parameter && !impl.is_buffer) {
+    fail(module.name(), ".", path, " was assigned a plain tensor, so it would never be trained; ",
+         "assign nn::parameter(values), or nn::buffer(values) to keep it fixed");
+  }
+}
 
 /// The parameters or the buffers, each once.
 Parameters distinct_tensors(const Module& module, bool parameters) {
   Parameters found;
-  std::unordered_map<const TensorImpl*, std::size_t> positions;
   detail::for_each_tensor(module, [&](std::string_view path, const Tensor& tensor, Role role) {
-    if (!tensor.is_leaf()) {
-      fail(module.name(), ".", path, " is the result of an op, so it would never be trained; ",
-           "apply nn::parameter last, as in nn::parameter(0.1 * randn(shape)), ",
-           "or, if it is a buffer, update it with .copy_(value.detach())");
-    }
-    if (is_parameter(tensor) != parameters) return;
-    const auto [position, is_new] = positions.try_emplace(&tensor.impl(), found.size());
-    if (is_new) found.emplace_back(tensor, std::string(path), role);
-    Parameter& first = found[position->second];
-    if (first.role != role && first.role != Role::other && role != Role::other) first.is_tied_head = true;
-    if (role == Role::embedding) first.role = role;  // even if tied to a matrix
+    check_trainable(module, path, tensor);
+    if (tensor.impl().is_parameter == parameters) found.emplace_back(tensor, std::string(path), role);
   });
+  found = distinct(found);
+  for (int64_t i = 0; i < std::ssize(found); ++i) found[i].position = i;
   return found;
 }
 
@@ -40,10 +42,14 @@ Parameters distinct_tensors(const Module& module, bool parameters) {
 
 Tensor parameter(const Tensor& values) {
   if (!is_real(values.dtype())) fail("nn::parameter: expected a real tensor, got ", values.dtype());
-  return buffer(values).requires_grad_();
+  return values.detach().contiguous().requires_grad_();
 }
 
-Tensor buffer(const Tensor& values) { return values.detach().contiguous(); }
+Tensor buffer(const Tensor& values) {
+  Tensor made = values.detach().contiguous();
+  made.impl().is_buffer = true;
+  return made;
+}
 
 std::string detail::class_name(const std::type_info& type) {
   const std::unique_ptr<char, decltype(&std::free)> demangled(
@@ -120,7 +126,7 @@ void Module::requires_grad_(bool required) const {
 
 void Module::zero_grad() const {
   detail::for_each_tensor(*this, [](std::string_view, const Tensor& tensor, Role) {
-    if (is_parameter(tensor)) tensor.set_grad({});
+    if (tensor.impl().is_parameter) tensor.set_grad({});
   });
 }
 

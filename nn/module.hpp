@@ -4,6 +4,7 @@
 #include <gradus/autograd/parameters.hpp>
 #include <gradus/nn/inspection.hpp>
 
+#include <cstring>
 #include <iosfwd>
 #include <string>
 #include <string_view>
@@ -44,10 +45,11 @@ void check_forward_runs([[maybe_unused]] const M& module) {
                 }) {
     using Forward = decltype(&M::forward);
     using Base = typename M::LayerType;
-    // The two are equal if the function is inherited, or overrides a virtual one.
+    // The two have the same bytes if the function is inherited, or overrides a virtual one and so shares
+    // its slot. For virtual functions == is unspecified.
     if constexpr (requires { static_cast<Forward>(&Base::forward); }) {
       const Forward own = &M::forward, called = static_cast<Forward>(&Base::forward);
-      if (own == called) return;
+      if (std::memcmp(&own, &called, sizeof(Forward)) == 0) return;
     }
     fail_hidden_forward(module);
   }
@@ -146,6 +148,7 @@ class Module {
   Module(Module&& other) noexcept { *this = std::move(other); }
   Module& operator=(Module&& other) noexcept;
 
+  /// Layer makes it call forward().
   virtual Tensor call(const Tensor& x);
 
  private:

@@ -60,7 +60,10 @@ Tensor Sequential::Step::operator()(const Tensor& x) const {
 }
 
 Tensor Sequential::forward(const Tensor& x) const {
-  if (steps_.empty()) return x;
+  if (steps_.empty()) {
+    detail::check_not_moved(*this);
+    return x;
+  }
   Tensor y = steps_.front()(x);
   for (const Step& step : std::span(steps_).subspan(1)) y = step(y);
   return y;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <gradus/lib/kernels/matmul/matrix.hpp>
-#include <gradus/nn/layer.hpp>
+#include <gradus/nn/layers/built_in.hpp>
 #include <gradus/nn/module_list.hpp>
 
 namespace gradus::nn {
@@ -10,7 +10,7 @@ namespace gradus::nn {
 ///
 /// It spares passes over memory where that changes no result: a Linear or a convolution applies the ReLU or
 /// Tanh after it itself, and max-pooling goes before a ReLU that precedes it.
-class Sequential : public Layer<Sequential> {
+class Sequential : public detail::BuiltIn<Sequential> {
  public:
   Sequential() = default;
   template <TensorToTensor... Layers>
@@ -20,23 +20,24 @@ class Sequential : public Layer<Sequential> {
 
   template <TensorToTensor Added>
   Added& push_back(Added layer) {
+    detail::check_not_moved(*this);
     Added& added = layers_.push_back(std::move(layer));
     schedule(added);
     return added;
   }
 
-  [[nodiscard]] int64_t size() const { return layers_.size(); }
+  [[nodiscard]] int64_t size() const { return layers().size(); }
   /// A negative index counts from the end.
-  Module& operator[](int64_t index) const { return layers_[index]; }
+  Module& operator[](int64_t index) const { return layers()[index]; }
   /// The same, as the type that the layer has: `net.at<nn::Linear>(0).weight`.
   template <class Wanted>
   [[nodiscard]] Wanted& at(int64_t index) const {
-    return layers_.at<Wanted>(index);
+    return layers().at<Wanted>(index);
   }
-  [[nodiscard]] auto begin() const { return layers_.begin(); }
-  [[nodiscard]] auto end() const { return layers_.end(); }
+  [[nodiscard]] auto begin() const { return layers().begin(); }
+  [[nodiscard]] auto end() const { return layers().end(); }
 
-  Tensor forward(const Tensor& x) const;
+  Tensor forward(const Tensor& x) const override;
   void members(Visitor& visit) override { layers_.members(visit); }
 
  private:
@@ -48,6 +49,10 @@ class Sequential : public Layer<Sequential> {
     Tensor operator()(const Tensor& x) const;
   };
 
+  [[nodiscard]] const ModuleList<>& layers() const {
+    detail::check_not_moved(*this);
+    return layers_;
+  }
   void schedule(Module& layer);
 
   ModuleList<> layers_;

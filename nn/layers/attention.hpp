@@ -30,16 +30,17 @@ struct AttentionResult {
 
 /// Attention of a query [L, N, embed_dim] to a key [S, N, kdim] and a value [S, N, vdim]. With batch_first N
 /// comes first, and it may be left out. A query that sees no key attends to nothing.
-class MultiheadAttention : public Layer<MultiheadAttention> {
+class MultiheadAttention
+    : public detail::BuiltIn<MultiheadAttention, AttentionResult, Tensor, Tensor, AttendOptions> {
  public:
   MultiheadAttention(int64_t embed_dim, int64_t num_heads, const MultiheadAttentionOptions& options = {});
 
   AttentionResult operator()(const Tensor& query, const Tensor& key, const Tensor& value,
                              const AttendOptions& options = {}) const {
-    return Layer::operator()(query, key, value, options);
+    return BuiltIn::operator()(query, key, value, options);
   }
   AttentionResult forward(const Tensor& query, const Tensor& key, const Tensor& value,
-                          const AttendOptions& options = {}) const;
+                          const AttendOptions& options = {}) const override;
   void members(Visitor& visit) override;
   [[nodiscard]] std::string settings() const override;
 

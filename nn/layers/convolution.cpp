@@ -63,12 +63,6 @@ Tensor Conv<Size>::forward(const Tensor& x, Activation activation) const {
 }
 
 template <class Size>
-void Conv<Size>::members(Visitor& visit) {
-  visit("weight", weight, Role::matrix);
-  visit("bias", bias);
-}
-
-template <class Size>
 std::string Conv<Size>::name() const {
   return conv_name<Size>;
 }
@@ -87,11 +81,6 @@ ConvTranspose2d::ConvTranspose2d(int64_t in_channels, int64_t out_channels, Size
   check_convolution("ConvTranspose2d", in_channels, out_channels, kernel_size, options);
   draw_weights(*this, weight_shape(in_channels, out_channels / options.groups, kernel_size), out_channels,
                chosen.bias);
-}
-
-void ConvTranspose2d::members(Visitor& visit) {
-  visit("weight", weight, Role::matrix);
-  visit("bias", bias);
 }
 
 std::string ConvTranspose2d::settings() const {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <gradus/autograd/ops/nn/convolution.hpp>
-#include <gradus/nn/layer.hpp>
+#include <gradus/nn/layers/built_in.hpp>
 
 namespace gradus::nn {
 
@@ -14,11 +14,16 @@ struct ConvOptions {
 
 /// Conv1d takes [N, C, L] and Conv2d [N, C, H, W]; N may be left out.
 template <class Size>
-struct Conv : Layer<Conv<Size>> {
+struct Conv : detail::BuiltIn<Conv<Size>> {
   Conv(int64_t in_channels, int64_t out_channels, Size kernel_size, const ConvOptions<Size>& chosen = {});
+  Conv(int64_t, int64_t, Size, UnnamedStride)  // write {.stride = {h, w}}
+    requires std::same_as<Size, Size2>
+  = delete;
 
-  Tensor forward(const Tensor& x, Activation activation = Activation::none) const;
-  void members(Visitor& visit) override;
+  Tensor forward(const Tensor& x) const override { return forward(x, Activation::none); }
+  /// With the activation in the same pass.
+  Tensor forward(const Tensor& x, Activation activation) const final;
+  void members(Visitor& visit) override { detail::visit_weight_and_bias(visit, weight, bias); }
   [[nodiscard]] std::string name() const override;
   [[nodiscard]] std::string settings() const override;
 
@@ -39,12 +44,13 @@ struct ConvTransposeOptions {
 };
 
 /// The transpose of a Conv2d with the same options: a stride enlarges the image.
-struct ConvTranspose2d : Layer<ConvTranspose2d> {
+struct ConvTranspose2d : detail::BuiltIn<ConvTranspose2d> {
   ConvTranspose2d(int64_t in_channels, int64_t out_channels, Size2 kernel_size,
                   const ConvTransposeOptions& chosen = {});
+  ConvTranspose2d(int64_t, int64_t, Size2, UnnamedStride) = delete;  // write {.stride = {h, w}}
 
-  Tensor forward(const Tensor& x) const { return conv_transpose2d(x, weight, bias, options); }
-  void members(Visitor& visit) override;
+  Tensor forward(const Tensor& x) const override { return conv_transpose2d(x, weight, bias, options); }
+  void members(Visitor& visit) override { detail::visit_weight_and_bias(visit, weight, bias); }
   [[nodiscard]] std::string settings() const override;
 
   TransposedConvolutionOptions options;

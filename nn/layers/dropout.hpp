@@ -1,14 +1,14 @@
 #pragma once
 
-#include <gradus/nn/layer.hpp>
+#include <gradus/nn/layers/built_in.hpp>
 
 namespace gradus::nn {
 
 /// In training, zeroes each element with probability p and scales the others by 1 / (1 - p).
-struct Dropout : Layer<Dropout> {
+struct Dropout : detail::BuiltIn<Dropout> {
   explicit Dropout(double probability = 0.5);
 
-  Tensor forward(const Tensor& x) const;
+  Tensor forward(const Tensor& x) const override;
   [[nodiscard]] std::string settings() const override { return join(p); }
 
   double p;

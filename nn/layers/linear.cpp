@@ -11,11 +11,6 @@ Linear::Linear(int64_t in_features, int64_t out_features, LinearOptions options)
   if (options.bias) bias = detail::uniform_parameter({out_features}, in_features);
 }
 
-void Linear::members(Visitor& visit) {
-  visit("weight", weight, Role::matrix);
-  visit("bias", bias);
-}
-
 std::string Linear::settings() const {
   return join(weight.size(1), ", ", weight.size(0), detail::unless(true, "bias", bias.defined()));
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <gradus/autograd/ops/matmul.hpp>
-#include <gradus/nn/layer.hpp>
+#include <gradus/nn/layers/built_in.hpp>
 
 namespace gradus::nn {
 
@@ -10,13 +10,15 @@ struct LinearOptions {
 };
 
 /// x weight^T + bias, for x [..., in_features].
-struct Linear : Layer<Linear> {
+struct Linear : detail::BuiltIn<Linear> {
   Linear(int64_t in_features, int64_t out_features, LinearOptions options = {});
 
-  Tensor forward(const Tensor& x, Activation activation = Activation::none) const {
+  Tensor forward(const Tensor& x) const override { return linear(x, weight, bias); }
+  /// With the activation in the same pass.
+  Tensor forward(const Tensor& x, Activation activation) const final {
     return linear(x, weight, bias, activation);
   }
-  void members(Visitor& visit) override;
+  void members(Visitor& visit) override { detail::visit_weight_and_bias(visit, weight, bias); }
   [[nodiscard]] std::string settings() const override;
 
   Tensor weight, bias;  ///< [out_features, in_features] and [out_features]

@@ -1,17 +1,19 @@
 #pragma once
 
 #include <gradus/autograd/ops/nn/loss.hpp>
-#include <gradus/nn/layer.hpp>
+#include <gradus/nn/layers/built_in.hpp>
 
 namespace gradus::nn {
 namespace detail {
 
 /// A loss function with its options. Weights among them are buffers, so that .to() converts them.
 template <class Derived, class Options, auto Function>
-struct Loss : Layer<Derived> {
+struct Loss : BuiltIn<Derived, Tensor, Tensor> {
   explicit Loss(Options chosen = {}) : options(std::move(chosen)) {}
 
-  Tensor forward(const Tensor& input, const Tensor& target) const { return Function(input, target, options); }
+  Tensor forward(const Tensor& input, const Tensor& target) const override {
+    return Function(input, target, options);
+  }
   void members([[maybe_unused]] Visitor& visit) override {
     if constexpr (requires { options.weight; }) visit("weight", options.weight);
     if constexpr (requires { options.pos_weight; }) visit("pos_weight", options.pos_weight);

@@ -45,8 +45,7 @@ Tensor BatchNorm<Dimensions>::forward(const Tensor& x) const {
 
 template <int Dimensions>
 void BatchNorm<Dimensions>::members(Visitor& visit) {
-  visit("weight", weight);
-  visit("bias", bias);
+  detail::visit_weight_and_bias(visit, weight, bias, Role::other);
   visit("running_mean", running_mean);
   visit("running_var", running_var);
   visit("num_batches_tracked", num_batches_tracked);
@@ -60,11 +59,6 @@ LayerNorm::LayerNorm(const Shape& shape, const LayerNormOptions& options)
   check_normalization("LayerNorm", shape, eps);
   if (options.elementwise_affine) weight = parameter(ones(shape));
   if (options.elementwise_affine && options.bias) bias = parameter(zeros(shape));
-}
-
-void LayerNorm::members(Visitor& visit) {
-  visit("weight", weight);
-  visit("bias", bias);
 }
 
 RMSNorm::RMSNorm(const Shape& shape, const RMSNormOptions& options)

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <gradus/autograd/ops/nn/normalization.hpp>
-#include <gradus/nn/layer.hpp>
+#include <gradus/nn/layers/built_in.hpp>
 
 namespace gradus::nn {
 
@@ -14,10 +14,10 @@ struct BatchNormOptions {
 /// Normalizes each channel with the batch's statistics in training, and with the running ones in eval mode.
 /// BatchNorm1d takes [N, C] or [N, C, L], and BatchNorm2d [N, C, H, W].
 template <int Dimensions>
-struct BatchNorm : Layer<BatchNorm<Dimensions>> {
+struct BatchNorm : detail::BuiltIn<BatchNorm<Dimensions>> {
   explicit BatchNorm(int64_t channels, const BatchNormOptions& chosen = {});
 
-  Tensor forward(const Tensor& x) const;
+  Tensor forward(const Tensor& x) const override;
   void members(Visitor& visit) override;
   [[nodiscard]] std::string name() const override { return join("BatchNorm", Dimensions, 'd'); }
   [[nodiscard]] std::string settings() const override { return join(num_features); }
@@ -38,11 +38,13 @@ struct LayerNormOptions {
 };
 
 /// Gives each sample a mean of 0 and a variance of 1 over its last dimensions, then scales and shifts it.
-struct LayerNorm : Layer<LayerNorm> {
+struct LayerNorm : detail::BuiltIn<LayerNorm> {
   explicit LayerNorm(const Shape& shape, const LayerNormOptions& options = {});
 
-  Tensor forward(const Tensor& x) const { return layer_norm(x, normalized_shape, weight, bias, eps); }
-  void members(Visitor& visit) override;
+  Tensor forward(const Tensor& x) const override {
+    return layer_norm(x, normalized_shape, weight, bias, eps);
+  }
+  void members(Visitor& visit) override { detail::visit_weight_and_bias(visit, weight, bias, Role::other); }
   [[nodiscard]] std::string settings() const override { return join(normalized_shape); }
 
   Shape normalized_shape;
@@ -56,11 +58,11 @@ struct RMSNormOptions {
 };
 
 /// Gives each sample a mean square of 1 over its last dimensions, then scales it.
-struct RMSNorm : Layer<RMSNorm> {
+struct RMSNorm : detail::BuiltIn<RMSNorm> {
   explicit RMSNorm(const Shape& shape, const RMSNormOptions& options = {});
 
-  Tensor forward(const Tensor& x) const { return rms_norm(x, normalized_shape, weight, eps); }
-  void members(Visitor& visit) override { visit("weight", weight); }
+  Tensor forward(const Tensor& x) const override { return rms_norm(x, normalized_shape, weight, eps); }
+  void members(Visitor& visit) override { detail::visit_weight_and_bias(visit, weight, {}, Role::other); }
   [[nodiscard]] std::string settings() const override { return join(normalized_shape); }
 
   Shape normalized_shape;

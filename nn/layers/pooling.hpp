@@ -1,7 +1,7 @@
 #pragma once
 
 #include <gradus/autograd/ops/nn/pooling.hpp>
-#include <gradus/nn/layer.hpp>
+#include <gradus/nn/layers/built_in.hpp>
 
 // The 1d layers take [N, C, L] and the 2d ones [N, C, H, W]; N may be left out.
 namespace gradus::nn {
@@ -9,10 +9,13 @@ namespace detail {
 
 /// A pooling op with its kernel size and options.
 template <class Derived, class Size, class Options, Tensor (*Op)(const Tensor&, Size, const Options&)>
-struct Pool : Layer<Derived> {
+struct Pool : BuiltIn<Derived> {
   explicit Pool(Size size, const Options& chosen = {}) : kernel_size(size), options(chosen) {}
+  Pool(Size, UnnamedStride)  // write {.stride = {h, w}}
+    requires std::same_as<Size, Size2>
+  = delete;
 
-  Tensor forward(const Tensor& x) const { return Op(x, kernel_size, options); }
+  Tensor forward(const Tensor& x) const override { return Op(x, kernel_size, options); }
   [[nodiscard]] std::string settings() const override {
     return join(kernel_size, options.stride == 0 ? "" : join(", stride=", options.stride),
                 options.padding == 0 ? "" : join(", padding=", options.padding));
@@ -24,10 +27,10 @@ struct Pool : Layer<Derived> {
 
 /// Averages over windows that give a result of the size asked for.
 template <class Derived, class Size, Tensor (*Op)(const Tensor&, Size)>
-struct AdaptivePool : Layer<Derived> {
+struct AdaptivePool : BuiltIn<Derived> {
   explicit AdaptivePool(Size size) : output_size(size) {}
 
-  Tensor forward(const Tensor& x) const { return Op(x, output_size); }
+  Tensor forward(const Tensor& x) const override { return Op(x, output_size); }
   [[nodiscard]] std::string settings() const override { return join(output_size); }
 
   Size output_size;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <gradus/autograd/ops/nn/recurrent.hpp>
-#include <gradus/nn/layer.hpp>
+#include <gradus/nn/layers/built_in.hpp>
 
 // Both layers take [T, N, input_size], or [N, T, input_size] with batch_first, or [T, input_size]. With D = 2
 // if bidirectional and 1 if not, the output has D * hidden_size features, and each state is
@@ -52,15 +52,15 @@ struct LSTMResult {
 };
 
 /// `auto [output, state] = lstm(x);`, and `lstm(x, state)` to go on from there.
-class LSTM : public Layer<LSTM> {
+class LSTM : public detail::BuiltIn<LSTM, LSTMResult, LSTMState> {
  public:
   LSTM(int64_t input_size, int64_t hidden_size, const RecurrentOptions& options = {})
       : stack_(detail::Cell::lstm, input_size, hidden_size, options) {}
 
   LSTMResult operator()(const Tensor& x, const LSTMState& state = {}) const {
-    return Layer::operator()(x, state);
+    return BuiltIn::operator()(x, state);
   }
-  LSTMResult forward(const Tensor& x, const LSTMState& state = {}) const {
+  LSTMResult forward(const Tensor& x, const LSTMState& state = {}) const override {
     const auto [output, h, c] = stack_.run(x, state.h, state.c, *this);
     return {output, {h, c}};
   }
@@ -76,12 +76,12 @@ struct GRUResult {
 };
 
 /// `auto [output, h] = gru(x);`, and `gru(x, h)` to go on from there.
-class GRU : public Layer<GRU> {
+class GRU : public detail::BuiltIn<GRU, GRUResult, Tensor> {
  public:
   GRU(int64_t input_size, int64_t hidden_size, const RecurrentOptions& options = {})
       : stack_(detail::Cell::gru, input_size, hidden_size, options) {}
 
-  GRUResult forward(const Tensor& x, const Tensor& h0 = {}) const {
+  GRUResult forward(const Tensor& x, const Tensor& h0 = {}) const override {
     const RecurrentResult result = stack_.run(x, h0, {}, *this);
     return {result.output, result.h};
   }

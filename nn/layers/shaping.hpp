@@ -1,28 +1,28 @@
 #pragma once
 
-#include <gradus/nn/layer.hpp>
+#include <gradus/nn/layers/built_in.hpp>
 
 namespace gradus::nn {
 
-struct Identity : Layer<Identity> {
-  Tensor forward(const Tensor& x) const { return x; }
+struct Identity : detail::BuiltIn<Identity> {
+  Tensor forward(const Tensor& x) const override { return x; }
 };
 
 /// Joins dimensions: by default all but the batch's.
-struct Flatten : Layer<Flatten> {
+struct Flatten : detail::BuiltIn<Flatten> {
   explicit Flatten(int64_t first = 1, int64_t last = -1) : start_dim(first), end_dim(last) {}
 
-  Tensor forward(const Tensor& x) const { return x.flatten(start_dim, end_dim); }
+  Tensor forward(const Tensor& x) const override { return x.flatten(start_dim, end_dim); }
   [[nodiscard]] std::string settings() const override { return join(start_dim, ", ", end_dim); }
 
   int64_t start_dim, end_dim;
 };
 
 /// Splits a dimension into several, of which one may be -1.
-struct Unflatten : Layer<Unflatten> {
+struct Unflatten : detail::BuiltIn<Unflatten> {
   Unflatten(int64_t which, const Shape& into) : dim(which), sizes(into) {}
 
-  Tensor forward(const Tensor& x) const {
+  Tensor forward(const Tensor& x) const override {
     const int64_t at = wrap_dim("Unflatten", dim, x.shape());
     if (x.dim() == 0) fail("Unflatten: expected at least one dimension, got shape []");
     Shape shape = x.shape().sub(0, at);

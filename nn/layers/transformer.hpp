@@ -26,14 +26,14 @@ struct TransformerMasks {
 
 /// Self-attention and a feed-forward network, each on a residual branch, for [T, N, d_model] or, with
 /// batch_first, [N, T, d_model]. Called with `{.is_causal = true}` it is the block of a GPT.
-class TransformerEncoderLayer : public Layer<TransformerEncoderLayer> {
+class TransformerEncoderLayer : public detail::BuiltIn<TransformerEncoderLayer, Tensor, TransformerMasks> {
  public:
   TransformerEncoderLayer(int64_t d_model, int64_t nhead, const TransformerOptions& options = {});
 
   Tensor operator()(const Tensor& x, const TransformerMasks& masks = {}) const {
-    return Layer::operator()(x, masks);
+    return BuiltIn::operator()(x, masks);
   }
-  Tensor forward(const Tensor& x, const TransformerMasks& masks = {}) const;
+  Tensor forward(const Tensor& x, const TransformerMasks& masks = {}) const override;
   void members(Visitor& visit) override;
   /// A layer with the same settings and its own copy of the weights.
   [[nodiscard]] TransformerEncoderLayer clone() const;
@@ -50,14 +50,14 @@ class TransformerEncoderLayer : public Layer<TransformerEncoderLayer> {
 
 /// A stack of blocks, and an optional LayerNorm after them. As in PyTorch, all start with the weights of
 /// `layer`; a ModuleList gives each its own.
-struct TransformerEncoder : Layer<TransformerEncoder> {
+struct TransformerEncoder : detail::BuiltIn<TransformerEncoder, Tensor, TransformerMasks> {
   TransformerEncoder(const TransformerEncoderLayer& layer, int64_t num_layers,
                      std::optional<LayerNorm> final_norm = {});
 
   Tensor operator()(const Tensor& x, const TransformerMasks& masks = {}) const {
-    return Layer::operator()(x, masks);
+    return BuiltIn::operator()(x, masks);
   }
-  Tensor forward(const Tensor& x, const TransformerMasks& masks = {}) const;
+  Tensor forward(const Tensor& x, const TransformerMasks& masks = {}) const override;
   void members(Visitor& visit) override;
 
   ModuleList<TransformerEncoderLayer> layers;

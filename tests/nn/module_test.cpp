@@ -235,7 +235,7 @@ TEST(Sequential, KeepsAReLUBeforeAWindowThatSeesOnlyPadding) {
 
 TEST(Sequential, NeverFusesALayerThatOnlyDerivesFromOurs) {
   struct Shifted : nn::ReLU {
-    Tensor call(const Tensor& x) override { return relu(x) + 1; }
+    Tensor forward(const Tensor& x) const override { return relu(x) + 1; }
   };
   nn::Sequential net(nn::Linear(1, 1), Shifted());
   EXPECT_THAT(net(ones({1})), is_close(relu(net[0](ones({1}))) + 1));

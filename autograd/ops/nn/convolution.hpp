@@ -20,6 +20,8 @@ Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
 /// x [N, C, H, W], weight [out, C / groups, kh, kw], an optional bias [out].
 Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
               const ConvolutionOptions<Size2>& options = {}, Activation activation = Activation::none);
+Tensor conv2d(const Tensor&, const Tensor&, const Tensor&,
+              UnnamedStride) = delete;  // write {.stride = {h, w}}
 
 struct TransposedConvolutionOptions {
   Size2 stride = 1, padding = 0, output_padding = 0;
@@ -30,5 +32,6 @@ struct TransposedConvolutionOptions {
 /// x [N, C, H, W], weight [C, out / groups, kh, kw], an optional bias [out].
 Tensor conv_transpose2d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
                         const TransposedConvolutionOptions& options = {});
+Tensor conv_transpose2d(const Tensor&, const Tensor&, const Tensor&, UnnamedStride) = delete;
 
 }  // namespace gradus

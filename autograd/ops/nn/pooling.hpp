@@ -27,4 +27,7 @@ Tensor avg_pool2d(const Tensor& x, Size2 kernel_size, const AvgPoolOptions<Size2
 Tensor adaptive_avg_pool1d(const Tensor& x, int64_t output_size);
 Tensor adaptive_avg_pool2d(const Tensor& x, Size2 output_size);
 
+Tensor max_pool2d(const Tensor&, Size2, UnnamedStride) = delete;  // write {.stride = {h, w}}
+Tensor avg_pool2d(const Tensor&, Size2, UnnamedStride) = delete;  // write {.stride = {h, w}}
+
 }  // namespace gradus
