@@ -1,3 +1,4 @@
+// The initializers' formulas.
 #include <gradus/nn/init.hpp>
 
 #include <gradus/autograd/factories.hpp>
@@ -22,16 +23,16 @@ double fan(const char* op, const Tensor& x, FanMode mode) {
   return static_cast<double>(std::max<int64_t>(connections, 1));
 }
 
-double xavier_deviation(const char* op, const Tensor& x, double gain) {
+double xavier_stddev(const char* op, const Tensor& x, double gain) {
   return gain * std::sqrt(2 / (fan(op, x, FanMode::fan_in) + fan(op, x, FanMode::fan_out)));
 }
 
-double kaiming_deviation(const char* op, const Tensor& x, const KaimingOptions& options) {
+double kaiming_stddev(const char* op, const Tensor& x, const KaimingOptions& options) {
   return calculate_gain(options.nonlinearity, options.a) / std::sqrt(fan(op, x, options.mode));
 }
 
-Tensor uniform_with_deviation(const Tensor& x, double deviation) {
-  return uniform_(x, -std::numbers::sqrt3 * deviation, std::numbers::sqrt3 * deviation);
+Tensor uniform_with_stddev(const Tensor& x, double stddev) {
+  return uniform_(x, -std::numbers::sqrt3 * stddev, std::numbers::sqrt3 * stddev);
 }
 
 }  // namespace
@@ -49,7 +50,7 @@ Tensor uniform_(const Tensor& x, double low, double high) {
 }
 
 Tensor normal_(const Tensor& x, double mean, double stddev) {
-  if (!(stddev >= 0)) fail("normal_: expected a deviation of at least 0, got ", stddev);
+  if (!(stddev >= 0)) fail("normal_: expected a standard deviation of at least 0, got ", stddev);
   return assign(x, randn_like(x).mul_(stddev).add_(mean));
 }
 
@@ -58,24 +59,26 @@ double calculate_gain(Nonlinearity nonlinearity, double negative_slope) {
     case Nonlinearity::tanh: return 5.0 / 3;
     case Nonlinearity::relu: return std::numbers::sqrt2;
     case Nonlinearity::leaky_relu: return std::sqrt(2 / (1 + negative_slope * negative_slope));
-    default: return 1;
+    case Nonlinearity::linear:
+    case Nonlinearity::sigmoid: break;
   }
+  return 1;
 }
 
 Tensor xavier_uniform_(const Tensor& x, double gain) {
-  return uniform_with_deviation(x, xavier_deviation("xavier_uniform_", x, gain));
+  return uniform_with_stddev(x, xavier_stddev("xavier_uniform_", x, gain));
 }
 
 Tensor xavier_normal_(const Tensor& x, double gain) {
-  return normal_(x, 0, xavier_deviation("xavier_normal_", x, gain));
+  return normal_(x, 0, xavier_stddev("xavier_normal_", x, gain));
 }
 
 Tensor kaiming_uniform_(const Tensor& x, const KaimingOptions& options) {
-  return uniform_with_deviation(x, kaiming_deviation("kaiming_uniform_", x, options));
+  return uniform_with_stddev(x, kaiming_stddev("kaiming_uniform_", x, options));
 }
 
 Tensor kaiming_normal_(const Tensor& x, const KaimingOptions& options) {
-  return normal_(x, 0, kaiming_deviation("kaiming_normal_", x, options));
+  return normal_(x, 0, kaiming_stddev("kaiming_normal_", x, options));
 }
 
 }  // namespace gradus::nn::init

@@ -1,8 +1,8 @@
+// Initializers, as in torch.nn.init. Each fills a real tensor in place, a parameter too, and returns it.
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>
 
-// Initializers, as in torch.nn.init. Each fills a real tensor in place, a parameter too, and returns it.
 namespace gradus::nn::init {
 
 Tensor constant_(const Tensor& x, double value);
@@ -13,7 +13,7 @@ Tensor normal_(const Tensor& x, double mean = 0, double stddev = 1);
 
 enum class Nonlinearity : std::uint8_t { linear, sigmoid, tanh, relu, leaky_relu };
 
-/// The factor on a weight's deviation that makes up for the nonlinearity after it.
+/// The factor on a weight's standard deviation that makes up for the nonlinearity after it.
 double calculate_gain(Nonlinearity nonlinearity, double negative_slope = 0.01);
 
 /// Glorot and Bengio (2010): variance gain^2 * 2 / (fan_in + fan_out), for a weight [out, in, ...].

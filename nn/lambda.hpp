@@ -1,3 +1,4 @@
+// Lambda, a plain function as a layer.
 #pragma once
 
 #include <gradus/nn/layer.hpp>

@@ -12,6 +12,8 @@
 namespace gradus::nn {
 namespace {
 
+constexpr const std::type_info* moved_from = &typeid(void);
+
 /// An Error for a tensor that looks as if it would be trained, and wouldn't.
 void check_trainable(const Module& module, std::string_view path, const Tensor& tensor) {
   if (!tensor.is_leaf()) {
@@ -66,8 +68,7 @@ std::string detail::class_name(const std::type_info& type) {
 }
 
 void detail::check_not_moved(const Module& module, std::string_view path) {
-  const std::type_info* origin = state_of(module).origin;
-  if (origin == nullptr || *origin != typeid(void)) return;
+  if (state_of(module).origin != moved_from) return;
   fail(module.name(), path.empty() ? "" : join(" \"", path, '"'),
        " was moved from; use it where it is now, as in net[0] or net.at<Type>(0)");
 }
@@ -82,7 +83,7 @@ void detail::fail_hidden_forward(const Module& module) {
 Module& Module::operator=(Module&& other) noexcept {
   detail::ModuleState taken = other.state_;
   if (taken.origin == nullptr) taken.origin = &typeid(other);
-  other.state_.origin = &typeid(void);
+  other.state_.origin = moved_from;
   state_ = taken;
   return *this;
 }

@@ -1,3 +1,4 @@
+// All of gradus::nn.
 #pragma once
 
 #include <gradus/nn/check.hpp>

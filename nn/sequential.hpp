@@ -1,15 +1,13 @@
+// Sequential, a chain of layers.
 #pragma once
 
-#include <gradus/lib/kernels/matmul/matrix.hpp>
+#include <gradus/nn/fusion.hpp>
 #include <gradus/nn/layers/built_in.hpp>
 #include <gradus/nn/module_list.hpp>
 
 namespace gradus::nn {
 
 /// Layers named "0", "1", ..., each given the result of the one before.
-///
-/// It spares passes over memory where that changes no result: a Linear or a convolution applies the ReLU or
-/// Tanh after it itself, and max-pooling goes before a ReLU that precedes it.
 class Sequential : public detail::BuiltIn<Sequential> {
  public:
   Sequential() = default;
@@ -22,7 +20,7 @@ class Sequential : public detail::BuiltIn<Sequential> {
   Added& push_back(Added layer) {
     detail::check_not_moved(*this);
     Added& added = layers_.push_back(std::move(layer));
-    schedule(added);
+    chain_.append(added);
     return added;
   }
 
@@ -37,26 +35,20 @@ class Sequential : public detail::BuiltIn<Sequential> {
   [[nodiscard]] auto begin() const { return layers().begin(); }
   [[nodiscard]] auto end() const { return layers().end(); }
 
-  Tensor forward(const Tensor& x) const override;
+  Tensor forward(const Tensor& x) const override {
+    detail::check_not_moved(*this);
+    return chain_(x);
+  }
   void members(Visitor& visit) override { layers_.members(visit); }
 
  private:
-  struct Step {
-    Module* layer;
-    Tensor (*fused)(Module& layer, const Tensor& x, Activation activation);  ///< Null if it takes none.
-    Activation activation = Activation::none;
-
-    Tensor operator()(const Tensor& x) const;
-  };
-
   [[nodiscard]] const ModuleList<>& layers() const {
     detail::check_not_moved(*this);
     return layers_;
   }
-  void schedule(Module& layer);
 
   ModuleList<> layers_;
-  std::vector<Step> steps_;
+  detail::FusedChain chain_;  // calls them
 };
 
 }  // namespace gradus::nn

@@ -1,3 +1,4 @@
+// Matches saved tensors to a model's by name, tied weights included.
 #include <gradus/nn/serialize.hpp>
 
 #include <gradus/autograd/tensor_files.hpp>
@@ -39,7 +40,7 @@ std::vector<NamedTensor> with_all_names(const StateDict& state) {
   return distinct;
 }
 
-std::string misfit(const Tensor& given, const Tensor& own) {
+std::string mismatch(const Tensor& given, const Tensor& own) {
   if (!given.defined()) return "is undefined";
   if (given.shape() != own.shape())
     return join("has shape ", given.shape(), ", but the model's is ", own.shape());
@@ -77,7 +78,7 @@ LoadResult load_state_dict(Module& module, const StateDict& state, LoadOptions o
     for (const std::string& name : names) {
       const auto given = state.find(name);
       if (given == state.end()) continue;
-      if (const std::string problem = misfit(given->second, tensor); !problem.empty()) {
+      if (const std::string problem = mismatch(given->second, tensor); !problem.empty()) {
         problems += join("\n  ", in_quotes(name), " ", problem);
         continue;
       }

@@ -1,3 +1,4 @@
+// Saving and loading a model's weights.
 #pragma once
 
 #include <gradus/nn/module.hpp>

@@ -1,3 +1,4 @@
+// Prints a model as a table.
 #include <gradus/nn/module.hpp>
 #include <gradus/nn/walk.hpp>
 

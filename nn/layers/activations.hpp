@@ -1,3 +1,4 @@
+// Activation functions as layers.
 #pragma once
 
 #include <gradus/autograd/ops/nn/activations.hpp>

@@ -1,3 +1,4 @@
+// Multi-head attention's projections and masks, around the attention op.
 #include <gradus/nn/layers/attention.hpp>
 
 #include <gradus/autograd/ops/arithmetic.hpp>
@@ -10,10 +11,10 @@
 namespace gradus::nn {
 namespace {
 
-constexpr double hidden_score = -std::numeric_limits<double>::infinity();
+constexpr double masked_score = -std::numeric_limits<double>::infinity();
 
 Tensor as_scores(const Tensor& mask, DType dtype) {
-  if (mask.dtype() == DType::boolean) return masked_fill(zeros(mask.shape(), dtype), mask, hidden_score);
+  if (mask.dtype() == DType::boolean) return masked_fill(zeros(mask.shape(), dtype), mask, masked_score);
   if (!is_real(mask.dtype())) fail("expected a boolean or real mask, got ", mask.dtype());
   return mask.to(dtype);
 }
@@ -91,8 +92,8 @@ std::array<Tensor, 3> MultiheadAttention::project(const Tensor& query, const Ten
   const bool is_self = in_proj_weight.defined() && query.is_same(key) && query.is_same(value);
   const Tensor packed = is_self ? linear(query, in_proj_weight, in_proj_bias) : Tensor();
   const auto heads = [&](int64_t i, const Tensor& x, const Tensor& own_weight) {
-    const auto third = [&](const Tensor& whole, int64_t dim) {
-      return whole.defined() ? whole.slice(dim, i * embed_dim_, (i + 1) * embed_dim_) : whole;
+    const auto third = [&](const Tensor& all_three, int64_t dim) {
+      return all_three.defined() ? all_three.slice(dim, i * embed_dim_, (i + 1) * embed_dim_) : all_three;
     };
     const Tensor y = is_self ? third(packed, -1)
                              : linear(x, own_weight.defined() ? own_weight : third(in_proj_weight, 0),
@@ -109,11 +110,12 @@ AttentionResult MultiheadAttention::forward(const Tensor& query, const Tensor& k
   check_inputs(query, key, value);
   const bool batched = query.dim() == 3;
   const auto [q, k, v] = project(query, key, value);
-  const AttentionOptions how{.attn_mask = merge_masks(options, q, k.size(2), batched),
-                             .dropout_p = options_.dropout > 0 && is_training() ? options_.dropout : 0,
-                             .is_causal = options.is_causal};
-  Tensor weights = options.need_weights ? ops::attention_weights(q, k, how) : Tensor();
-  const Tensor heads = options.need_weights ? matmul(weights, v) : scaled_dot_product_attention(q, k, v, how);
+  const AttentionOptions attention{.attn_mask = merge_masks(options, q, k.size(2), batched),
+                                   .dropout_p = options_.dropout > 0 && is_training() ? options_.dropout : 0,
+                                   .is_causal = options.is_causal};
+  Tensor weights = options.need_weights ? ops::attention_weights(q, k, attention) : Tensor();
+  const Tensor heads =
+      options.need_weights ? matmul(weights, v) : scaled_dot_product_attention(q, k, v, attention);
   if (options.need_weights && options.average_attn_weights) weights = mean(weights, 1);
   if (options.need_weights && !batched) weights = weights.squeeze(0);
 
@@ -131,8 +133,8 @@ void MultiheadAttention::members(Visitor& visit) {
 }
 
 std::string MultiheadAttention::settings() const {
-  return join(embed_dim_, ", ", num_heads_, detail::unless(0, "dropout", options_.dropout),
-              detail::unless(false, "batch_first", options_.batch_first));
+  return join(embed_dim_, ", ", num_heads_, detail::unless_default(0, "dropout", options_.dropout),
+              detail::unless_default(false, "batch_first", options_.batch_first));
 }
 
 }  // namespace gradus::nn

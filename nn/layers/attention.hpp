@@ -1,3 +1,4 @@
+// Multi-head attention.
 #pragma once
 
 #include <gradus/nn/layers/linear.hpp>

@@ -1,3 +1,4 @@
+// The convolution layers' checks, first weights and summaries.
 #include <gradus/nn/layers/convolution.hpp>
 
 #include <gradus/nn/layers/support.hpp>
@@ -37,10 +38,12 @@ void draw_weights(Convolution& layer, const Shape& shape, int64_t out_channels, 
 template <class Convolution>
 std::string window_settings(const Convolution& layer) {
   const auto& options = layer.options;
-  return join(Size2(layer.weight.size(2), layer.weight.size(-1)), detail::unless(1, "stride", options.stride),
-              detail::unless(0, "padding", options.padding), detail::unless(1, "dilation", options.dilation),
-              detail::unless(1, "groups", options.groups),
-              detail::unless(true, "bias", layer.bias.defined()));
+  return join(Size2(layer.weight.size(2), layer.weight.size(-1)),
+              detail::unless_default(1, "stride", options.stride),
+              detail::unless_default(0, "padding", options.padding),
+              detail::unless_default(1, "dilation", options.dilation),
+              detail::unless_default(1, "groups", options.groups),
+              detail::unless_default(true, "bias", layer.bias.defined()));
 }
 
 }  // namespace
@@ -85,7 +88,7 @@ ConvTranspose2d::ConvTranspose2d(int64_t in_channels, int64_t out_channels, Size
 
 std::string ConvTranspose2d::settings() const {
   return join(weight.size(0), ", ", weight.size(1) * options.groups, ", ", window_settings(*this),
-              detail::unless(0, "output_padding", options.output_padding));
+              detail::unless_default(0, "output_padding", options.output_padding));
 }
 
 }  // namespace gradus::nn

@@ -1,3 +1,4 @@
+// Convolutions and the transposed convolution.
 #pragma once
 
 #include <gradus/autograd/ops/nn/convolution.hpp>

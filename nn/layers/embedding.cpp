@@ -1,3 +1,4 @@
+// Embedding's first weights and summary.
 #include <gradus/nn/layers/embedding.hpp>
 
 #include <gradus/nn/layers/support.hpp>
@@ -20,7 +21,7 @@ Embedding::Embedding(int64_t num_embeddings, int64_t embedding_dim, const Embedd
 
 std::string Embedding::settings() const {
   return join(weight.size(0), ", ", weight.size(1),
-              detail::unless(-1, "padding_idx", options.padding_idx.value_or(-1)));
+              detail::unless_default(-1, "padding_idx", options.padding_idx.value_or(-1)));
 }
 
 }  // namespace gradus::nn

@@ -1,3 +1,4 @@
+// Embedding, a trained lookup table.
 #pragma once
 
 #include <gradus/autograd/ops/indexing.hpp>

@@ -1,3 +1,4 @@
+// Linear's first weights and summary.
 #include <gradus/nn/layers/linear.hpp>
 
 #include <gradus/nn/layers/support.hpp>
@@ -12,7 +13,7 @@ Linear::Linear(int64_t in_features, int64_t out_features, LinearOptions options)
 }
 
 std::string Linear::settings() const {
-  return join(weight.size(1), ", ", weight.size(0), detail::unless(true, "bias", bias.defined()));
+  return join(weight.size(1), ", ", weight.size(0), detail::unless_default(true, "bias", bias.defined()));
 }
 
 }  // namespace gradus::nn

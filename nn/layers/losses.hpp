@@ -1,3 +1,4 @@
+// Loss functions as layers.
 #pragma once
 
 #include <gradus/autograd/ops/nn/loss.hpp>

@@ -1,3 +1,4 @@
+// The normalization layers' first weights, and BatchNorm's running statistics.
 #include <gradus/nn/layers/normalization.hpp>
 
 #include <gradus/nn/layers/support.hpp>

@@ -1,3 +1,4 @@
+// Batch, layer and RMS normalization.
 #pragma once
 
 #include <gradus/autograd/ops/nn/normalization.hpp>

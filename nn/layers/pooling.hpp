@@ -1,9 +1,9 @@
+// Pooling layers. The 1d ones take [N, C, L] and the 2d ones [N, C, H, W]; N may be left out.
 #pragma once
 
 #include <gradus/autograd/ops/nn/pooling.hpp>
 #include <gradus/nn/layers/built_in.hpp>
 
-// The 1d layers take [N, C, L] and the 2d ones [N, C, H, W]; N may be left out.
 namespace gradus::nn {
 namespace detail {
 

@@ -1,3 +1,4 @@
+// The stack of recurrent layers and directions that LSTM and GRU share.
 #include <gradus/nn/layers/recurrent.hpp>
 
 #include <gradus/autograd/ops/joining.hpp>
@@ -83,9 +84,11 @@ void RecurrentStack::members(Visitor& visit) const {
 }
 
 std::string RecurrentStack::settings() const {
-  return join(input_size_, ", ", hidden_size_, unless(1, "num_layers", options_.num_layers),
-              unless(true, "bias", options_.bias), unless(false, "batch_first", options_.batch_first),
-              unless(0, "dropout", options_.dropout), unless(false, "bidirectional", options_.bidirectional));
+  return join(input_size_, ", ", hidden_size_, unless_default(1, "num_layers", options_.num_layers),
+              unless_default(true, "bias", options_.bias),
+              unless_default(false, "batch_first", options_.batch_first),
+              unless_default(0, "dropout", options_.dropout),
+              unless_default(false, "bidirectional", options_.bidirectional));
 }
 
 }  // namespace gradus::nn::detail

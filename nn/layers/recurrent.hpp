@@ -1,3 +1,4 @@
+// LSTM and GRU.
 #pragma once
 
 #include <gradus/autograd/ops/nn/recurrent.hpp>

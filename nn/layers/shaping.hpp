@@ -1,3 +1,4 @@
+// Layers that only change a shape.
 #pragma once
 
 #include <gradus/nn/layers/built_in.hpp>

@@ -1,3 +1,4 @@
+// What the library's own layers share: checks of their settings, and PyTorch's default weights.
 #pragma once
 
 #include <gradus/autograd/factories.hpp>
@@ -7,7 +8,6 @@
 
 #include <cmath>
 
-// What the library's own layers share: checks of their settings, and PyTorch's default weights.
 namespace gradus::nn::detail {
 
 /// These return the value if it is allowed.
@@ -29,10 +29,11 @@ inline Tensor uniform_parameter(const Shape& shape, int64_t fan) {
   return parameter(init::uniform_(empty(shape), -bound, bound));
 }
 
-/// For settings(): ", name=value", or nothing for the usual value.
+/// For settings(): ", name=value", or nothing for the default.
 template <class T>
-std::string unless(const std::type_identity_t<T>& usual, const char* setting, const T& value) {
-  if (value == usual) return {};
+std::string unless_default(const std::type_identity_t<T>& default_value, const char* setting,
+                           const T& value) {
+  if (value == default_value) return {};
   if constexpr (std::same_as<T, bool>) {
     return join(", ", setting, value ? "=true" : "=false");
   } else {

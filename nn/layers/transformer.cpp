@@ -1,3 +1,4 @@
+// The encoder block's residual branches, and the stack of blocks.
 #include <gradus/nn/layers/transformer.hpp>
 
 #include <gradus/autograd/ops/arithmetic.hpp>
@@ -22,11 +23,11 @@ TransformerEncoderLayer::TransformerEncoderLayer(int64_t d_model, int64_t nhead,
 
 Tensor TransformerEncoderLayer::forward(const Tensor& x, const TransformerMasks& masks) const {
   const auto attend = [&](const Tensor& h) {
-    const AttendOptions how{.key_padding_mask = masks.src_key_padding_mask,
-                            .need_weights = false,
-                            .attn_mask = masks.src_mask,
-                            .is_causal = masks.is_causal};
-    return dropout(self_attn(h, h, h, how).output);
+    const AttendOptions options{.key_padding_mask = masks.src_key_padding_mask,
+                                .need_weights = false,
+                                .attn_mask = masks.src_mask,
+                                .is_causal = masks.is_causal};
+    return dropout(self_attn(h, h, h, options).output);
   };
   const auto feed_forward = [&](const Tensor& h) {
     const Tensor hidden =

@@ -1,3 +1,4 @@
+// The Transformer encoder and its block.
 #pragma once
 
 #include <gradus/autograd/ops/nn/activations.hpp>

@@ -1,3 +1,4 @@
+// Convolutions, with their gradients.
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>

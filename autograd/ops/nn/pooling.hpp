@@ -1,9 +1,9 @@
+// Pooling of [N, C, L] or [N, C, H, W], with or without N. Results are laid out as a convolution's are.
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>
 #include <gradus/lib/kernels/conv/window.hpp>
 
-// On [N, C, L] or [N, C, H, W], with or without N. Results are laid out as a convolution's are.
 namespace gradus {
 
 template <class Size>

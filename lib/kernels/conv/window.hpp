@@ -1,3 +1,4 @@
+// The sizes of a window that slides over an image.
 #pragma once
 
 #include <gradus/lib/core/shape.hpp>
