@@ -1,3 +1,4 @@
+// The checks and gradients of solve, lstsq and eigh.
 #include <gradus/autograd/ops/arithmetic.hpp>
 #include <gradus/autograd/ops/linalg.hpp>
 #include <gradus/autograd/ops/matmul.hpp>
@@ -78,7 +79,8 @@ Eigensystem eigh(const Tensor& a) {
   return unpack_eigensystem(record("eigh", packed, {a}, save(packed), [n](const Context& c) {
     const auto [values, vectors] = unpack_eigensystem(c.saved(0));
     const auto [for_values, for_vectors] = unpack_eigensystem(c.grad());
-    const Tensor turn = matmul(transposed(vectors), for_vectors), skew = (turn - transposed(turn)) / 2;
+    const Tensor rotation = matmul(transposed(vectors), for_vectors),
+                 skew = (rotation - transposed(rotation)) / 2;
     const Tensor gaps = values - values.unsqueeze(1);
     // Equal eigenvalues do no harm while nothing depends on their eigenvectors.
     const Tensor inner =

@@ -1,8 +1,8 @@
+// Dense linear algebra on one real matrix at a time. All of it is differentiable.
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>
 
-// Dense linear algebra on one real matrix at a time. All of it is differentiable.
 namespace gradus::linalg {
 
 /// The x for which a x = b, for a [n, n] and b [n] or [n, k]. A singular matrix is an Error.

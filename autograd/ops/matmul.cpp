@@ -1,3 +1,4 @@
+// matmul and linear, with their gradients.
 #include <gradus/autograd/ops/matmul.hpp>
 
 #include <gradus/autograd/ops/support.hpp>

@@ -1,3 +1,4 @@
+// Matrix products.
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>

@@ -38,13 +38,13 @@ Array column_major_copy(const Array& matrix) {
 // Returns whether that succeeded.
 template <class T, class Routine>
 bool call_with_workspace(const Shape& matrix_shape, const Routine& routine) {
-  const SerialBlas serial;
   T reported = 0;
   int integer_count = 0;
   routine(&reported, -1, &integer_count, -1);
   const int count = lapack_count(workspace_size(reported), matrix_shape);
   const pool::Scratch<T> work(count);
   const pool::Scratch<int> integer_work(integer_count);
+  const SerialBlas serial;
   return routine(work.data(), count, integer_work.data(), integer_count) == 0;
 }
 

@@ -71,7 +71,7 @@ void correlate(const Array& out, const Array& input, const Taps& down, const Tap
 
   for_all_chunks([&](const auto& chunk, const T* padded) {
     for (int64_t g = 0; g < groups; ++g) {
-      multiply_panels<T>(
+      multiply_tiles<T>(
           {corner(chunk) + g * outs, chunk.pixels, outs},
           {.data = padded + g * ins, .row_offsets = pixels.data(), .depth = run * ins, .segments = taps},
           packed[g], epilogue.from_col(g * outs), places.data());
@@ -133,7 +133,7 @@ void weight_gradient(const Convolution& convolution, const Array& d_weight, cons
       const Panels<T> panels(chunk.pixels, outs);
       for (int64_t group = 0; group < groups; ++group) {
         const Matrix<T> right = g.col_range(group * outs, outs);
-        multiply_panels<T>(
+        multiply_tiles<T>(
             sums.row_range(0, depth).col_range(group * outs, outs),
             {padded + group * ins, 0, sources.data(), width, window.stride.w * patches.channels(),
              std::span(pixel_rows).first(chunk.pixels / width)},

@@ -55,7 +55,7 @@ void depthwise(T* out, const int64_t* places, const ChannelPatches<T>& x, const 
                                          epilogue);
   if (epilogue.activation == Activation::none) return;
   for (std::size_t p = 0; p < x.pixels.size(); ++p) {
-    tile_kernels<T>().finish({out + places[p], 1, x.channels}, nullptr, epilogue.activation);
+    apply_epilogue<T>({out + places[p], 1, x.channels}, nullptr, epilogue.activation);
   }
 }
 

@@ -1,6 +1,11 @@
+// OpenBLAS, always on the calling thread: gradus's own threads share out the work.
 #pragma once
 
-#include <gradus/lib/kernels/matmul/matrix.hpp>
+#include <gradus/lib/kernels/matmul/tile.hpp>
+#include <gradus/lib/runtime/cached.hpp>
+#include <gradus/lib/runtime/system.hpp>
+
+#include <optional>
 
 namespace gradus::kernel {
 
@@ -15,14 +20,22 @@ class SerialBlas {
 
  private:
   int openmp_threads_ = 1;
+  std::optional<os::GlobalLock> only_caller_;
 };
 
-/// Whether OpenBLAS is the faster way to this product, and can address its operands.
-template <class T>
-bool blas_suits(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b);
+enum class ProductBackend : std::uint8_t { tile = 1, blas };
 
-/// c = a b, or c += a b, as single-threaded OpenBLAS calls on blocks that the shape fixes.
+/// The tile on the processors that it is tuned for, and the BLAS on the others. GRADUS_PRODUCTS=tile or blas
+/// in the environment decides otherwise, and any other value is an Error.
+ProductBackend choose_product_backend();
+
+inline bool products_use_blas() {
+  return cached([] { return choose_product_backend(); }) == ProductBackend::blas;
+}
+
+/// What multiply_tiles() does, as one call of gemm. Unlike the tile's, its bits depend on the size of `c`.
 template <class T>
-void blas_product(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b, bool accumulate);
+void blas_product(const Matrix<T>& c, const LeftFactor<T>& a, const Matrix<T>& b, const Epilogue<T>& epilogue,
+                  const int64_t* c_rows = nullptr);
 
 }  // namespace gradus::kernel

@@ -1,3 +1,4 @@
+// Copying and transposing matrices with vectors.
 #include <gradus/lib/kernels/matmul/matrix.hpp>
 
 #include <gradus/lib/kernels/simd/target.hpp>

@@ -1,3 +1,4 @@
+// A view of a strided matrix, which the kernels pass around.
 #pragma once
 
 #include <gradus/lib/core/array.hpp>

@@ -1,18 +1,196 @@
+// The choice of a method for each product, its blocks, and its threads.
 #include <gradus/lib/kernels/matmul/product.hpp>
 
-#include <gradus/lib/kernels/elementwise.hpp>
 #include <gradus/lib/kernels/matmul/blas.hpp>
+#include <gradus/lib/kernels/matmul/direct.hpp>
+#include <gradus/lib/kernels/matmul/partition.hpp>
 #include <gradus/lib/runtime/parallel.hpp>
+
+#include <bit>
+#include <numeric>
 
 namespace gradus::kernel {
 namespace {
 
-// A block of the right factor, this deep and a few tiles wide, stays in the second-level cache while rows of
-// the left one pass over it.
-constexpr int64_t block_depth = 512;
+enum class Method : std::uint8_t {
+  tiny,             // a plain loop, which prepares nothing
+  dots,             // dot products, for a result of very few rows or columns
+  tile,             // the register tile
+  transposed_tile,  // the same on c^T = b^T a^T
+  blas,
+};
 
-// Rows that lie this many bytes apart keep hitting the same few cache sets.
-constexpr int64_t aliasing_stride = 4096;
+// Rough cycles for the tile's arithmetic, and for transposing a right factor whose rows are not dense.
+template <class T>
+int64_t tile_cycles(int64_t rows, const Matrix<T>& b, int64_t lanes) {
+  const int64_t transposing = b.col_stride == 1 ? 0 : b.cols * tuning::factor_transpose_cycles / lanes;
+  return b.rows * (rows * ceil_div(b.cols, lanes) / tuning::fmas_per_cycle + transposing);
+}
+
+template <class T>
+[[gnu::always_inline]] inline Method choose_method(const Matrix<T>& c, const Matrix<T>& a,
+                                                   const Matrix<T>& b) {
+  const int64_t multiplications = c.rows * c.cols * a.cols;
+  if (multiplications == 0) return Method::tiny;
+  if (products_use_blas()) return Method::blas;
+
+  const bool is_tiny = multiplications <= tuning::tiny_product;
+  if (is_tiny && b.has_dense_rows()) return Method::tiny;
+  const bool is_thin =
+      std::min(c.rows, c.cols) <= tuning::dots_most_width && a.cols >= tuning::dots_least_depth;
+  if ((is_tiny || is_thin) && a.col_stride == 1 && b.row_stride == 1) return Method::dots;
+
+  // For a small batch, transposing the input and the output costs less than transposing the weight.
+  const int64_t lanes = tile_size<T>().lanes;
+  const int64_t transposed =
+      tile_cycles(c.cols, a.t(), lanes) + c.rows * c.cols * tuning::result_transpose_cycles / lanes;
+  return transposed < tile_cycles(c.rows, b, lanes) ? Method::transposed_tile : Method::tile;
+}
+
+// Every sum is taken in blocks of this many terms, and the blocks' sums are added in order. It alone decides
+// the rounding: not where the result is cut, nor which thread has a block. Even counts share out best.
+int64_t block_depth(Method method, int64_t depth) {
+  const bool is_tiled = method == Method::tile || method == Method::transposed_tile;
+  const int64_t most = is_tiled ? tuning::block_depth : tuning::long_block_depth;
+  return depth <= most ? depth : ceil_div(depth, round_up(ceil_div(depth, most), 2));
+}
+
+// BLIS's loops around the macro-kernel, for one block of the depth.
+template <class T>
+void pack_and_multiply(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b,
+                       const Epilogue<T>& epilogue) {
+  const TileSize tile = tile_size<T>();
+  const int64_t depth = a.cols, height = std::min(tuning::block_rows, c.rows),
+                width = std::min(tile.block_cols(depth), c.cols);
+  // Either factor can be read where it lies. A copy pays if that is spread out in memory, and is read often.
+  const bool packs_left = a.col_stride * int64_t{sizeof(T)} >= tuning::left_packing_stride &&
+                          depth > tuning::unpacked_left_depth && c.cols > tile.cols;
+  const bool right_aliases = b.row_stride * int64_t{sizeof(T)} >= tuning::aliasing_stride;
+  const bool packs_right =
+      b.row_stride > 2 * tile.cols &&
+      height > (right_aliases ? tuning::rows_to_repay_packing_aliased : tuning::rows_to_repay_packing);
+  const int64_t left_stride = round_up(depth, 32) + 16;  // an odd number of cache lines, so rows don't alias
+  const pool::Scratch<T> left_space(packs_left ? height * left_stride : 0);
+  const Panels<T> panels(depth, width);
+
+  for (int64_t row = 0; row < c.rows; row += height) {
+    const Matrix<T> rows = a.row_range(row, std::min(height, c.rows - row));
+    const Matrix<T> left = packs_left ? Matrix<T>{left_space.data(), rows.rows, depth, left_stride} : rows;
+    if (packs_left) copy_matrix(left, rows);
+    for (int64_t col = 0; col < c.cols; col += width) {
+      const Matrix<T> right = b.col_range(col, std::min(width, c.cols - col));
+      multiply_tiles(c.row_range(row, left.rows).col_range(col, right.cols), LeftFactor<T>::of(left),
+                     packs_right ? panels.pack(right) : panels.view_or_pack(right), epilogue.from_col(col));
+    }
+  }
+}
+
+// A product on the calling thread, `block` terms at a time.
+template <class T>
+void multiply(Method method, int64_t block, const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b,
+              const Epilogue<T>& epilogue) {
+  if (method == Method::transposed_tile) {
+    const int64_t lanes = tile_size<T>().lanes, stride = round_up(c.rows, lanes);
+    const pool::Scratch<T> space(c.cols * stride);
+    const Matrix<T> transposed{space.data(), c.cols, c.rows, stride};
+    if (epilogue.accumulate) copy_matrix(transposed, c.t());
+    multiply(Method::tile, block, transposed, b.t(), a.t(), {.accumulate = epilogue.accumulate});
+    for (int64_t row = 0; row < c.rows; row += lanes) {  // a band at a time, to finish it in cache
+      const Matrix<T> band = c.row_range(row, std::min(lanes, c.rows - row));
+      copy_matrix(band, transposed.t().row_range(row, band.rows));
+      apply_epilogue(band, epilogue.bias, epilogue.activation);
+    }
+    return;
+  }
+  for (int64_t k = 0; k < a.cols; k += block) {
+    const Matrix<T> left = a.col_range(k, std::min(block, a.cols - k)), right = b.row_range(k, left.cols);
+    Epilogue<T> now = k + block >= a.cols ? epilogue : Epilogue<T>{};
+    now.accumulate = epilogue.accumulate || k > 0;
+    if (method == Method::tile) {
+      pack_and_multiply(c, left, right, now);
+    } else if (method == Method::dots) {
+      multiply_by_dots(c, left, right, now);
+    } else {
+      blas_product(c, LeftFactor<T>::of(left), right, now);
+    }
+  }
+}
+
+// A product of some shape and layout, cut into parts that threads can take in any order.
+template <class T>
+class Parts {
+ public:
+  Parts(Method method, const Matrix<T>& c, const Matrix<T>& a, int64_t most_parts, bool may_cut_depth)
+      : method_(method), block_(block_depth(method, a.cols)) {
+    const int64_t lanes = tile_size<T>().lanes;
+    int64_t row_unit = tuning::part_rows, col_unit = tuning::part_vectors * lanes;
+    if (method == Method::transposed_tile) std::swap(row_unit, col_unit);
+    grid_ = partition({{c.rows, row_unit}, {c.cols, col_unit}, {a.cols, may_cut_depth ? block_ : a.cols}},
+                      {.most_parts = most_parts, .lanes = lanes, .sums_over_batch = a.row_stride == 1});
+  }
+
+  [[nodiscard]] int64_t size() const { return grid_.size(); }
+  /// How many matrices of sums there are, beside the result.
+  [[nodiscard]] int64_t partial_results() const {
+    return grid_.depth.parts > 1 ? grid_.depth.units() - 1 : 0;
+  }
+
+  /// With the depth cut, each block but the first leaves its sums in `partials`, and the epilogue waits.
+  void run(int64_t part, const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b,
+           const Epilogue<T>& epilogue, T* partials) const {
+    const auto& [rows, cols, depth] = grid_;
+    const int64_t i = part / cols.parts % rows.parts, j = part % cols.parts,
+                  slice = part / cols.parts / rows.parts;
+    const auto of_rows = [&](const Matrix<T>& m) {
+      return m.row_range(grid_.rows.start(i), grid_.rows.length(i));
+    };
+    const auto of_cols = [&](const Matrix<T>& m) {
+      return m.col_range(grid_.cols.start(j), grid_.cols.length(j));
+    };
+    if (depth.parts == 1)
+      return multiply(method_, block_, of_rows(of_cols(c)), of_rows(a), of_cols(b),
+                      epilogue.from_col(cols.start(j)));
+    for (int64_t k = depth.start(slice); k < depth.start(slice + 1); k += block_) {
+      const int64_t terms = std::min(block_, a.cols - k);
+      const Matrix<T> sums =
+          k == 0 ? c : Matrix<T>{partials + (k / block_ - 1) * c.rows * c.cols, c.rows, c.cols};
+      multiply(method_, block_, of_rows(of_cols(sums)), of_rows(a).col_range(k, terms),
+               of_cols(b).row_range(k, terms), {.accumulate = k == 0 && epilogue.accumulate});
+    }
+  }
+
+ private:
+  Method method_;
+  int64_t block_;
+  Partition grid_;
+};
+
+// A thin product takes as long as reading its larger factor, however little arithmetic it has.
+int64_t work_with_reading(int64_t rows, int64_t cols, int64_t depth) {
+  return product_work(std::max(rows, tuning::dots_most_width), std::max(cols, tuning::dots_most_width),
+                      depth);
+}
+
+template <class T>
+[[gnu::noinline]] void multiply_in_parts(Method method, const Matrix<T>& c, const Matrix<T>& a,
+                                         const Matrix<T>& b, const Epilogue<T>& epilogue) {
+  const int64_t work = work_with_reading(c.rows, c.cols, a.cols), most_parts = product_parts(work);
+  if (most_parts == 1) return multiply(method, block_depth(method, a.cols), c, a, b, epilogue);
+  const Parts<T> parts(method, c, a, most_parts, true);
+  const int64_t count = parts.partial_results(), size = c.rows * c.cols;
+  const pool::Scratch<T> partials(count * size);
+  parallel_for(parts.size(), work,
+               [&](int64_t part) { parts.run(part, c, a, b, epilogue, partials.data()); });
+  if (count == 0) return;
+  parallel_ranges(c.rows, (count + 1) * c.cols, [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) {
+      for (int64_t i = 0; i < count; ++i)
+        std::transform(c.at(row), c.at(row) + c.cols, &partials[i * size + row * c.cols], c.at(row),
+                       std::plus());
+    }
+    apply_epilogue(c.row_range(begin, end - begin), epilogue.bias, epilogue.activation);
+  });
+}
 
 // Integers wrap around, as PyTorch's do.
 template <class T>
@@ -27,232 +205,52 @@ void multiply_integers(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& 
   }
 }
 
-template <class T>
-void multiply_by_dots(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b, bool accumulate) {
-  if (c.cols > c.rows) return multiply_by_dots(c.t(), b.t(), a.t(), accumulate);
-  parallel_ranges(c.rows, c.cols * (a.cols + 32) / 2, [&](int64_t begin, int64_t end) {
-    constexpr int64_t longest = 16384;  // keeps a long sum accurate
-    for (int64_t k = 0; k < a.cols; k += longest) {
-      const int64_t depth = std::min(longest, a.cols - k);
-      tile_kernels<T>().multiply_by_dots(c.row_range(begin, end - begin),
-                                         a.row_range(begin, end - begin).col_range(k, depth),
-                                         b.row_range(k, depth), accumulate || k > 0);
-    }
-  });
-}
-
-// Rather than walk down the columns of a wide left factor, it pays to turn them into rows first.
-template <class T>
-bool thrashes(const Matrix<T>& c, const Matrix<T>& a) {
-  return a.col_stride * int64_t{sizeof(T)} >= aliasing_stride && a.cols > 64 &&
-         c.cols > tile_kernels<T>().size.cols;
-}
-
-// Calls multiply(some rows of c, a dense copy of those of a).
-template <class T, class Multiply>
-void for_turned_bands(const Matrix<T>& c, const Matrix<T>& a, int64_t band, const Multiply& multiply) {
-  const int64_t stride = round_up(a.cols, 32) + 16;
-  const pool::Scratch<T> turned(std::min(band, c.rows) * stride);
-  for (int64_t row = 0; row < c.rows; row += band) {
-    const Matrix<T> rows{turned.data(), std::min(band, c.rows - row), a.cols, stride};
-    copy_matrix(rows, a.row_range(row, rows.rows));
-    multiply(c.row_range(row, rows.rows), rows);
-  }
-}
-
-// One block of the right factor against all rows of the left one.
-template <class T>
-void multiply_block(const Matrix<T>& c, const Matrix<T>& a, const RightFactor<T>& b,
-                    const Epilogue<T>& epilogue) {
-  const auto multiply = [&](const Matrix<T>& to, const Matrix<T>& rows) {
-    multiply_tiles(to, LeftFactor<T>::of(rows), b, epilogue);
-  };
-  thrashes(c, a) ? for_turned_bands(c, a, 48, multiply) : multiply(c, a);
-}
-
-template <class T>
-void multiply_in_blocks(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b,
-                        const Epilogue<T>& epilogue) {
-  const TileSize tile = tile_kernels<T>().size;
-  const int64_t depth = a.cols <= block_depth ? a.cols : ceil_div(a.cols, ceil_div(a.cols, block_depth));
-  const int64_t width = (depth > block_depth / 2 ? 4 : 8) * tile.cols;
-  if (c.cols > width && depth == a.cols && thrashes(c, a)) {  // once for all the blocks
-    return for_turned_bands(c, a, 1536, [&](const Matrix<T>& to, const Matrix<T>& rows) {
-      multiply_in_blocks(to, rows, b, epilogue);
-    });
-  }
-  // Packing pays when many rows share a block that is spread out in memory.
-  const int64_t strips_to_pay = b.row_stride * int64_t{sizeof(T)} >= aliasing_stride ? 4 : 48;
-  const bool packs = b.row_stride > 2 * tile.cols && c.rows > strips_to_pay * tile.rows;
-  if (!packs && is_readable_in_place(b) && depth == a.cols && c.cols <= width)
-    return multiply_block(c, a, in_place(b), epilogue);
-  const Panels<T> panels(depth, std::min(width, c.cols));
-  for (int64_t col = 0; col < c.cols; col += width) {
-    const int64_t cols = std::min(width, c.cols - col);
-    for (int64_t k = 0; k < a.cols; k += depth) {
-      const Matrix<T> block = b.col_range(col, cols).row_range(k, std::min(depth, a.cols - k));
-      Epilogue<T> now = k + depth >= a.cols ? epilogue.from_col(col) : Epilogue<T>{};
-      now.accumulate = epilogue.accumulate || k > 0;
-      multiply_block(c.col_range(col, cols), a.col_range(k, block.rows),
-                     packs ? panels.pack(block) : panels.view_or_pack(block), now);
-    }
-  }
-}
-
-// As c^T = b^T a^T: a large weight is read where it lies, and the small input and output are turned.
-template <class T>
-void multiply_turned(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b,
-                     const Epilogue<T>& epilogue) {
-  const TileKernels<T>& kernels = tile_kernels<T>();
-  const int64_t lanes = kernels.size.lanes;
-  const pool::Scratch<T> space(c.cols * round_up(c.rows, lanes));
-  const Matrix<T> turned{space.data(), c.cols, c.rows, round_up(c.rows, lanes)};
-  if (epilogue.accumulate) copy_matrix(turned, c.t());
-  multiply_in_blocks(turned, b.t(), a.t(), {.accumulate = epilogue.accumulate});
-  for (int64_t first = 0; first < c.rows; first += lanes) {  // a band at a time, to finish it in cache
-    const Matrix<T> band = c.row_range(first, std::min(lanes, c.rows - first));
-    copy_matrix(band, turned.t().row_range(first, band.rows));
-    if (!epilogue.is_plain()) kernels.finish(band, epilogue.bias, epilogue.activation);
-  }
-}
-
-// A result cut into about one part for each thread. Where the cuts fall changes no element's sum. Rows go
-// first, so that a thread keeps the part of a matrix that it has in other ops.
-class Parts {
- public:
-  struct Part {
-    int64_t row, rows, col, cols;
-  };
-
-  Parts(int64_t rows, int64_t cols, int64_t depth, int64_t threads, const TileSize& tile)
-      : rows_(rows), cols_(cols), height_(rows), width_(cols) {
-    if (threads == 1) return;
-    const bool right_is_largest = depth * cols > rows * (depth + cols);  // no two threads should pack it all
-    const int64_t fewest_rows = cols < threads * tile.cols ? tile.rows
-                                : right_is_largest         ? rows
-                                                           : 8 * tile.rows;
-    height_ = ceil_div(rows, std::clamp<int64_t>(rows / fewest_rows, 1, threads));
-    const int64_t down = ceil_div(rows, height_);
-    width_ = round_up(ceil_div(cols, ceil_div(threads, down)), tile.lanes);
-    across_ = ceil_div(cols, width_);
-    size_ = down * across_;
-  }
-
-  [[nodiscard]] int64_t size() const { return size_; }
-  Part operator[](int64_t i) const {
-    const int64_t row = i / across_ * height_, col = i % across_ * width_;
-    return {row, std::min(height_, rows_ - row), col, std::min(width_, cols_ - col)};
-  }
-
- private:
-  int64_t rows_, cols_, height_, width_, across_ = 1, size_ = 1;
-};
-
-// Rough cycles for the tile's arithmetic, and for getting the right factor into rows.
-template <class T>
-int64_t tile_cycles(int64_t rows, const Matrix<T>& b, int64_t lanes) {
-  return b.rows * (rows * ceil_div(b.cols, lanes) / 2 + (b.col_stride == 1 ? 0 : b.cols * 6 / lanes));
-}
-
-// A weight's gradient sums over the batch, whose halves lie with different threads. Where the factors are
-// much larger than the result, the halves are multiplied apart and it is the results that move.
-template <class T>
-bool suits_halves(const Matrix<T>& c, const Matrix<T>& a, const Epilogue<T>& epilogue) {
-  return a.cols > block_depth && a.row_stride == 1 && a.cols * (c.rows + c.cols) > 4 * c.rows * c.cols &&
-         epilogue.is_plain();
-}
-
-template <class T>
-void multiply_with_tiles(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b,
-                         const Epilogue<T>& epilogue) {
-  const TileSize tile = tile_kernels<T>().size;
-  const int64_t turning_back = c.rows * c.cols * 8 / tile.lanes;
-  const bool turns =
-      tile_cycles(c.rows, b, tile.lanes) > tile_cycles(c.cols, a.t(), tile.lanes) + turning_back;
-  const auto multiply = turns ? multiply_turned<T> : multiply_in_blocks<T>;
-  const int64_t work = product_work(c.rows, c.cols, a.cols), halves = suits_halves(c, a, epilogue) ? 2 : 1;
-  const int64_t threads = threads_for(work), depth = ceil_div(a.cols, halves);
-  if (threads == 1 && halves == 1) return multiply(c, a, b, epilogue);
-
-  const Parts parts(turns ? c.cols : c.rows, turns ? c.rows : c.cols, depth, ceil_div(threads, halves), tile);
-  const pool::Scratch<T> space(halves == 2 ? c.rows * c.cols : 0);
-  const Matrix<T> second{space.data(), c.rows, c.cols};
-  parallel_for(halves * parts.size(), work, [&](int64_t piece) {
-    Parts::Part p = parts[piece % parts.size()];
-    if (turns) p = {p.col, p.cols, p.row, p.rows};
-    const int64_t k = piece / parts.size() * depth, count = std::min(depth, a.cols - k);
-    multiply((k == 0 ? c : second).row_range(p.row, p.rows).col_range(p.col, p.cols),
-             a.row_range(p.row, p.rows).col_range(k, count), b.row_range(k, count).col_range(p.col, p.cols),
-             k == 0 ? epilogue.from_col(p.col) : Epilogue<T>{});
-  });
-  if (halves == 1) return;
-  const auto as_array = [](const Matrix<T>& m) {
-    return Array::borrow(m.data, {m.rows, m.cols}, {m.row_stride, 1}, dtype_of<T>);
-  };
-  const Array total = as_array(c), rest = as_array(second);
-  apply(Formula::add, total, {&total, &rest});
-}
-
-template <class T>
-bool is_tiny(const Matrix<T>& c, const Matrix<T>& a) {
-  return c.rows * c.cols * a.cols <= 256;
-}
-
-template <class T>
-[[gnu::noinline]] void multiply_by_best_method(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b,
-                                               const Epilogue<T>& epilogue) {
-  if (is_tiny(c, a)) {
-    tile_kernels<T>().multiply_tiny(c, a, b, {.accumulate = epilogue.accumulate});
-  } else if (std::min(c.rows, c.cols) <= 4 && a.cols >= 16 && a.col_stride == 1 && b.row_stride == 1) {
-    multiply_by_dots(c, a, b, epilogue.accumulate);
-  } else if (blas_suits(c, a, b)) {
-    blas_product(c, a, b, epilogue.accumulate);
-  } else {
-    return multiply_with_tiles(c, a, b, epilogue);
-  }
-  if (epilogue.is_plain()) return;
-  // A single column has no vectors along its rows.
-  if (c.cols == 1 && c.row_stride == 1 && epilogue.activation == Activation::none) {
-    for (int64_t row = 0; row < c.rows; ++row) c.data[row] += *epilogue.bias;
-    return;
-  }
-  parallel_ranges(c.rows, c.cols + 16, [&](int64_t begin, int64_t end) {
-    tile_kernels<T>().finish(c.row_range(begin, end - begin), epilogue.bias, epilogue.activation);
-  });
-}
-
 }  // namespace
+
+int64_t product_parts(int64_t work) {
+  if (!products_use_blas()) return threads_for(work);
+  return std::bit_floor<std::uint64_t>(
+      std::clamp<int64_t>(work / tuning::blas_part_work, 1, tuning::blas_most_parts));
+}
 
 template <class T>
 void product(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b, const Epilogue<T>& epilogue) {
-  if (is_tiny(c, a) && epilogue.activation == Activation::none)
-    return tile_kernels<T>().multiply_tiny(c, a, b, epilogue);
-  multiply_by_best_method(c, a, b, epilogue);
+  const Method method = choose_method(c, a, b);
+  method == Method::tiny ? multiply_tiny(c, a, b, epilogue) : multiply_in_parts(method, c, a, b, epilogue);
 }
 
-template void product(const Matrix<float>&, const Matrix<float>&, const Matrix<float>&,
-                      const Epilogue<float>&);
-template void product(const Matrix<double>&, const Matrix<double>&, const Matrix<double>&,
-                      const Epilogue<double>&);
+template decltype(product<float>) product;
+template decltype(product<double>) product;
 
 void batched_product(const Array& c, const Array& a, const Array& b) {
   if (c.numel() == 0) return;
   const int64_t rows = c.shape()[c.rank() - 2], cols = c.shape().back(), count = c.numel() / (rows * cols);
-  const int64_t work = product_work(rows, cols, a.shape().back()) + 256;
+  const int64_t work = work_with_reading(rows, cols, a.shape().back()) + tuning::product_call_work;
   with_type(c.dtype(), [&]<class T>(T) {
-    const auto multiply_range = [&](int64_t begin, int64_t end) {
+    const auto of = [](const Array& array, int64_t i) { return matrix<T>(array, batch_offset(array, i)); };
+    if constexpr (std::floating_point<T>) {
+      if (count == 1) return product(of(c, 0), of(a, 0), of(b, 0));
+      // Too few matrices to share out evenly are each cut up, so that all the parts are a multiple of the
+      // threads.
+      const int64_t wanted = product_parts(count * work);
+      const Method method = choose_method(of(c, 0), of(a, 0), of(b, 0));
+      if (count < tuning::matrices_to_balance * wanted && work >= parallel_work && method != Method::tiny) {
+        const Parts<T> parts(method, of(c, 0), of(a, 0), wanted / std::gcd(count, wanted), false);
+        return parallel_for(count * parts.size(), count * work, [&](int64_t piece) {
+          const int64_t i = piece / parts.size();
+          parts.run(piece % parts.size(), of(c, i), of(a, i), of(b, i), {}, nullptr);
+        });
+      }
+    }
+    parallel_ranges(count, work, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
-        const auto of = [i](const Array& array) { return matrix<T>(array, batch_offset(array, i)); };
         if constexpr (std::floating_point<T>) {
-          product(of(c), of(a), of(b));
+          product(of(c, i), of(a, i), of(b, i));
         } else {
-          multiply_integers(of(c), of(a), of(b));
+          multiply_integers(of(c, i), of(a, i), of(b, i));
         }
       }
-    };
-    // A few large matrices are better shared out one at a time.
-    const bool one_by_one = count / 8 < get_num_threads() && work > 8 * parallel_work;
-    one_by_one ? multiply_range(0, count) : parallel_ranges(count, work, multiply_range);
+    });
   });
 }
 

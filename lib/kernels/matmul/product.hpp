@@ -1,3 +1,4 @@
+// Matrix products of any size and layout, on any number of threads.
 #pragma once
 
 #include <gradus/lib/kernels/matmul/tile.hpp>
@@ -8,6 +9,10 @@ namespace gradus::kernel {
 constexpr int64_t product_work(int64_t rows, int64_t cols, int64_t depth) {
   return rows * cols * (depth + 8) / 8;
 }
+
+/// Into how many parts to cut the results of that much work on the tile. The tile's bits don't depend on such
+/// cuts, so this is the number of threads; the BLAS's do, so for it the work alone decides.
+int64_t product_parts(int64_t work);
 
 /// c = a b, for float or double matrices; the rows of `c` are dense, and the factors have any strides. The
 /// shape and the strides choose the method, so the bits don't depend on the number of threads.

@@ -131,7 +131,7 @@ class AttentionHead {
     return matrix<T>(array, batch_offset(array, head));
   }
   static Matrix<T> padded(const Matrix<T>& m) {
-    return m.col_range(0, round_up(m.cols, tile_kernels<T>().size.lanes));
+    return m.col_range(0, round_up(m.cols, tile_size<T>().lanes));
   }
   [[nodiscard]] int64_t widest() const { return std::max(a_.query.shape().back(), a_.value.shape().back()); }
   [[nodiscard]] Matrix<T> buffer(Buffer number, int64_t rows, int64_t cols) const {

@@ -129,7 +129,7 @@ CellStep<T> cell_step(const Recurrence& r, Slots at, int64_t row) {
 template <class T, class Body>
 void for_sequences(const Recurrence& r, const Matrix<T>& weight, const Body& body) {
   const int64_t batch = r.gates.shape()[0], work = product_work(r.gates.numel(), 1, r.hidden.shape()[2] + 32);
-  const int64_t pieces = std::min(batch, threads_for(work));
+  const int64_t pieces = std::min(batch, product_parts(work));
   // Threads pack a weight for themselves if it will stay in their own caches.
   const bool is_shared = r.weight.numel() * size_of(dtype_of<T>) > tuning::private_weight_bytes;
   const Panels<T> shared(is_shared ? weight.rows : 0, weight.cols);
@@ -154,7 +154,7 @@ void run_forward(const Recurrence& r, const T* bias) {
       const Matrix<T> h{row_of<T>(r.hidden, at.before, first), rows, weight.rows};
       const Matrix<T> projected = epilogue.accumulate ? at_time<T>(r.gates, at.time, first, rows)
                                                       : Matrix<T>{scratch.data(), rows, width};
-      packs ? multiply_panels(projected, LeftFactor<T>::of(h), packed, epilogue)
+      packs ? multiply_tiles(projected, LeftFactor<T>::of(h), packed, epilogue)
             : product(projected, h, weight, epilogue);
       for (int64_t row = 0; row < rows; ++row) {
         GRADUS_DISPATCH_REAL(cell_forward, T)(cell_step<T>(r, at, first + row), projected.at(row));
@@ -178,7 +178,7 @@ void run_backward(const Recurrence& r, const RecurrenceGradients& d, const Array
         backward(cell_step<T>(r, at, first + row), row_of<T>(d.gates, first + row, at.time),
                  d_projection.at(row), dh.at(row), dc.at(row), row_of<T>(d_hidden, at.after, first + row));
       }
-      multiply_panels(dh, LeftFactor<T>::of(d_projection), packed, {.accumulate = r.cell == Cell::gru});
+      multiply_tiles(dh, LeftFactor<T>::of(d_projection), packed, {.accumulate = r.cell == Cell::gru});
     }
   });
 }

@@ -1,8 +1,10 @@
 // gradus shares OpenBLAS with the program that it runs in.
 #include <gradus/lib/kernels/matmul/blas.hpp>
+#include <gradus/lib/kernels/simd/target.hpp>
 #include <gradus/tests/support/tensors.hpp>
 
 #include <atomic>
+#include <cstdlib>
 #include <thread>
 
 extern "C" {
@@ -38,6 +40,22 @@ TEST(Blas, SolversOnSeveralThreadsAgreeWithOneAlone) {
   }
   for (std::thread& thread : threads) thread.join();
   EXPECT_EQ(wrong, 0);
+}
+
+TEST(Blas, TheEnvironmentChoosesWhoTakesProducts) {
+  const char* variable = std::getenv("GRADUS_PRODUCTS");
+  const std::string before = variable != nullptr ? variable : "";
+  const auto chosen_with = [](const char* value) {
+    setenv("GRADUS_PRODUCTS", value, 1);
+    return kernel::choose_product_backend();
+  };
+  EXPECT_EQ(chosen_with("blas"), kernel::ProductBackend::blas);
+  EXPECT_EQ(chosen_with("tile"), kernel::ProductBackend::tile);
+  const bool is_tuned = kernel::simd_target() == kernel::SimdTarget::avx2 ||
+                        kernel::simd_target() == kernel::SimdTarget::avx512;
+  EXPECT_EQ(chosen_with(""), is_tuned ? kernel::ProductBackend::tile : kernel::ProductBackend::blas);
+  EXPECT_FAILS(chosen_with("mkl"), "GRADUS_PRODUCTS", "'mkl'", "blas or tile");
+  setenv("GRADUS_PRODUCTS", before.c_str(), 1);
 }
 
 }  // namespace
