@@ -9,10 +9,10 @@ std::optional<StoredType> idx_type(char code) {
   using enum StoredType::Kind;
   constexpr std::endian big = std::endian::big;
   switch (code) {
-    case 0x08: return StoredType{natural, 1};
-    case 0x09: return StoredType{whole, 1};
-    case 0x0b: return StoredType{whole, 2, big};
-    case 0x0c: return StoredType{whole, 4, big};
+    case 0x08: return StoredType{unsigned_integer, 1};
+    case 0x09: return StoredType{integer, 1};
+    case 0x0b: return StoredType{integer, 2, big};
+    case 0x0c: return StoredType{integer, 4, big};
     case 0x0d: return StoredType{real, 4, big};
     case 0x0e: return StoredType{real, 8, big};
     default: return {};
@@ -35,8 +35,8 @@ Tensor read_idx(const std::string& path, std::optional<DType> dtype) {
   const std::optional<StoredType> type = idx_type(magic[2]);
   if (magic[0] != 0 || magic[1] != 0 || !type) fail(path, " is not an IDX file");
   const Tensor sizes(Array({static_cast<unsigned char>(magic[3])}, DType::i64));
-  decode(read(4 * sizes.numel(), "the list of sizes"), {StoredType::Kind::natural, 4, std::endian::big},
-         sizes.array(), path);
+  decode(read(4 * sizes.numel(), "the list of sizes"),
+         {StoredType::Kind::unsigned_integer, 4, std::endian::big}, sizes.array(), path);
   const Shape shape = stored_shape(sizes.values<int64_t>(), path);
 
   const std::string elements = read(shape.numel() * type->bytes, join("shape ", shape));

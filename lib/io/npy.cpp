@@ -1,3 +1,4 @@
+// NumPy's .npy format.
 #include <gradus/lib/io/npy.hpp>
 
 #include <gradus/lib/io/stored_type.hpp>
@@ -50,14 +51,12 @@ class NpyHeader {
     return true;
   }
   void expect(std::string_view token) {
-    if (!take(token)) refuse(token);
-  }
-  [[noreturn]] void refuse(std::string_view expected) const {
-    fail(path_, ": expected ", expected, " in the .npy header, got ", in_quotes(rest_));
+    if (!take(token)) fail(path_, ": expected ", token, " in the .npy header, got ", in_quotes(rest_));
   }
 
   std::string_view string() {
-    const std::string_view quote = take("\"") ? "\"" : (expect("'"), "'");
+    const std::string_view quote = take("\"") ? "\"" : "'";
+    if (quote == "'") expect(quote);
     const std::string_view text = rest_.substr(0, rest_.find(quote));
     rest_.remove_prefix(text.size());
     expect(quote);
@@ -70,7 +69,7 @@ class NpyHeader {
     while (!take(")")) {
       const auto [end, error] =
           std::from_chars(rest_.data(), rest_.data() + rest_.size(), sizes.emplace_back());
-      if (error != std::errc{}) refuse("a size");
+      if (error != std::errc{}) fail(path_, ": expected a size in the .npy header, got ", in_quotes(rest_));
       rest_.remove_prefix(end - rest_.data());
       take("L");  // Python 2
       take(",");
@@ -113,8 +112,7 @@ Array read_npy(const std::string& path) {
   std::memcpy(&length, &start[8], length_bytes);
   if (length > max_npy_header)
     fail(path, ": a .npy header has at most ", max_npy_header, " bytes, this one claims ", length);
-  const std::string text = file.read(8 + length_bytes, length);
-  const NpyHeader header(text, path);
+  const NpyHeader header(file.read(8 + length_bytes, length), path);
 
   const int64_t offset = 8 + length_bytes + length, bytes = header.shape->numel() * header.type->bytes;
   if (bytes != file.size() - offset) {

@@ -1,3 +1,4 @@
+// NumPy's format for one array: versions 1 to 3, either byte order, C or Fortran order.
 #pragma once
 
 #include <gradus/lib/core/array.hpp>
@@ -6,7 +7,6 @@
 
 namespace gradus {
 
-/// NumPy's format for one array: versions 1 to 3, either byte order, C or Fortran order.
 Array read_npy(const std::string& path);
 void write_npy(const std::string& path, const Array& array);
 

@@ -1,3 +1,4 @@
+// The safetensors format.
 #include <gradus/lib/io/safetensors.hpp>
 
 #include <gradus/lib/io/stored_type.hpp>
@@ -19,11 +20,19 @@ constexpr std::string_view metadata_key = "__metadata__";
 
 const auto& safetensors_types() {
   using enum StoredType::Kind;
-  static const std::map<std::string, StoredType> types{
-      {"BOOL", {boolean, 1}}, {"U8", {natural, 1}}, {"U16", {natural, 2}}, {"U32", {natural, 4}},
-      {"U64", {natural, 8}},  {"I8", {whole, 1}},   {"I16", {whole, 2}},   {"I32", {whole, 4}},
-      {"I64", {whole, 8}},    {"F16", {real, 2}},   {"BF16", {bfloat, 2}}, {"F32", {real, 4}},
-      {"F64", {real, 8}}};
+  static const std::map<std::string, StoredType> types{{"BOOL", {boolean, 1}},
+                                                       {"U8", {unsigned_integer, 1}},
+                                                       {"U16", {unsigned_integer, 2}},
+                                                       {"U32", {unsigned_integer, 4}},
+                                                       {"U64", {unsigned_integer, 8}},
+                                                       {"I8", {integer, 1}},
+                                                       {"I16", {integer, 2}},
+                                                       {"I32", {integer, 4}},
+                                                       {"I64", {integer, 8}},
+                                                       {"F16", {real, 2}},
+                                                       {"BF16", {bfloat, 2}},
+                                                       {"F32", {real, 4}},
+                                                       {"F64", {real, 8}}};
   return types;
 }
 

@@ -1,3 +1,4 @@
+// The format of https://github.com/huggingface/safetensors.
 #pragma once
 
 #include <gradus/lib/core/array.hpp>
@@ -15,7 +16,6 @@ struct ArrayFile {
   Metadata metadata;
 };
 
-/// The format of https://github.com/huggingface/safetensors.
 ArrayFile read_safetensors(const std::string& path);
 void write_safetensors(const std::string& path, const ArrayFile& contents);
 

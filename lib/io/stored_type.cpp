@@ -1,3 +1,4 @@
+// The element types that files hold, and their conversion to ours.
 #include <gradus/lib/io/stored_type.hpp>
 
 #include <gradus/lib/runtime/parallel.hpp>
@@ -8,6 +9,7 @@
 namespace gradus {
 namespace {
 
+// Moves the bits to their places in a float. The exponent's bias grows by 112, and all ones stay all ones.
 float from_half(std::uint16_t half) {
   const std::uint32_t sign = (half & 0x8000U) << 16U, rest = (half & 0x7fffU) << 13U;
   const std::uint32_t exponent = half & 0x7c00U;
@@ -39,26 +41,24 @@ void decode_as(std::string_view bytes, std::endian order, const Array& out, Wide
 }  // namespace
 
 StoredType StoredType::of(DType dtype) {
-  return {.kind = is_real(dtype)        ? Kind::real
-                  : dtype == DType::i64 ? Kind::whole
-                                        : Kind::boolean,
-          .bytes = static_cast<int>(size_of(dtype))};
+  switch (dtype) {
+    case DType::f32: return {Kind::real, 4};
+    case DType::f64: return {Kind::real, 8};
+    case DType::i64: return {Kind::integer, 8};
+    case DType::boolean: return {Kind::boolean, 1};
+  }
+  __builtin_unreachable();
 }
 
 DType StoredType::dtype() const {
   if (kind == Kind::boolean) return DType::boolean;
-  if (kind == Kind::whole || kind == Kind::natural) return DType::i64;
+  if (kind == Kind::integer || kind == Kind::unsigned_integer) return DType::i64;
   return bytes == 8 ? DType::f64 : DType::f32;
 }
 
 Shape stored_shape(std::span<const int64_t> sizes, const std::string& what) {
-  try {
-    Shape shape(sizes);
-    static_cast<void>(shape.numel());
-    return shape;
-  } catch (const Error& error) {
-    fail(what, ": ", error.what());
-  }
+  with_path(what, [&] { return Shape(sizes).numel(); });  // checks the rank and the sizes
+  return Shape(sizes);
 }
 
 void decode(std::string_view bytes, StoredType type, const Array& out, const std::string& what) {
@@ -72,14 +72,14 @@ void decode(std::string_view bytes, StoredType type, const Array& out, const std
     return static_cast<int64_t>(value);
   };
   if (is(Kind::boolean, 1)) return as(std::uint8_t{}, [](std::uint8_t byte) { return byte != 0; });
-  if (is(Kind::natural, 1)) return as(std::uint8_t{});
-  if (is(Kind::natural, 2)) return as(std::uint16_t{});
-  if (is(Kind::natural, 4)) return as(std::uint32_t{});
-  if (is(Kind::natural, 8)) return as(std::uint64_t{}, to_signed);
-  if (is(Kind::whole, 1)) return as(std::int8_t{});
-  if (is(Kind::whole, 2)) return as(std::int16_t{});
-  if (is(Kind::whole, 4)) return as(std::int32_t{});
-  if (is(Kind::whole, 8)) return as(int64_t{});
+  if (is(Kind::unsigned_integer, 1)) return as(std::uint8_t{});
+  if (is(Kind::unsigned_integer, 2)) return as(std::uint16_t{});
+  if (is(Kind::unsigned_integer, 4)) return as(std::uint32_t{});
+  if (is(Kind::unsigned_integer, 8)) return as(std::uint64_t{}, to_signed);
+  if (is(Kind::integer, 1)) return as(std::int8_t{});
+  if (is(Kind::integer, 2)) return as(std::int16_t{});
+  if (is(Kind::integer, 4)) return as(std::int32_t{});
+  if (is(Kind::integer, 8)) return as(int64_t{});
   if (is(Kind::bfloat, 2)) return as(std::uint16_t{}, [](std::uint16_t bits) { return from_bfloat(bits); });
   if (is(Kind::real, 2)) return as(std::uint16_t{}, [](std::uint16_t bits) { return from_half(bits); });
   if (is(Kind::real, 4)) return as(float{});
@@ -90,19 +90,14 @@ void decode(std::string_view bytes, StoredType type, const Array& out, const std
 Array read_array(const InputFile& file, int64_t offset, const Shape& shape, StoredType type) {
   Array array(shape, type.dtype());
   const int64_t count = array.numel();
-  if (type == StoredType::of(array.dtype()) && array.dtype() != DType::boolean) {
-    parallel_ranges(count, 1, [&](int64_t begin, int64_t end) {
-      file.read(offset + begin * type.bytes,
-                std::span(array.data() + begin * type.bytes, (end - begin) * type.bytes));
-    });
-    return array;
-  }
-  constexpr int64_t block = 1 << 16;
   const Array flat = array.view({count}, {1});
+  const bool is_as_in_memory = type == StoredType::of(array.dtype()) && array.dtype() != DType::boolean;
+  constexpr int64_t block = 1 << 16;  // elements, whose bytes are still in the cache when they are converted
   parallel_for(ceil_div(count, block), count, [&](int64_t piece) {
     const Array part = flat.narrow(0, piece * block, std::min(block, count - piece * block));
-    decode(file.read(offset + piece * block * type.bytes, part.numel() * type.bytes), type, part,
-           file.path());
+    const int64_t start = offset + piece * block * type.bytes, bytes = part.numel() * type.bytes;
+    if (is_as_in_memory) return file.read(start, std::span(part.data(), bytes));
+    decode(file.read(start, bytes), type, part, file.path());
   });
   return array;
 }

@@ -1,3 +1,4 @@
+// The element types that files hold, and their conversion to ours.
 #pragma once
 
 #include <gradus/lib/core/array.hpp>
@@ -13,7 +14,7 @@ static_assert(std::endian::native == std::endian::little,
 /// How a file holds the elements of an array.
 struct StoredType {
   /// The letters are NumPy's, which has none for bfloat16.
-  enum class Kind : char { boolean = 'b', whole = 'i', natural = 'u', real = 'f', bfloat = 'B' };
+  enum class Kind : char { boolean = 'b', integer = 'i', unsigned_integer = 'u', real = 'f', bfloat = 'B' };
 
   Kind kind = Kind::real;
   int bytes = 4;

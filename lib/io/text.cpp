@@ -1,3 +1,4 @@
+// Users' text: UTF-8, quoting for messages, and the matching of names.
 #include <gradus/lib/io/text.hpp>
 
 #include <iconv.h>

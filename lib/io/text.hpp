@@ -1,3 +1,4 @@
+// Users' text: UTF-8, quoting for messages, and the matching of names.
 #pragma once
 
 #include <gradus/lib/core/error.hpp>
