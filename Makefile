@@ -10,7 +10,7 @@ compile = cmake --build $(BUILD) --parallel $(JOBS)
 # A Python with PyTorch and safetensors; `make bench ARGS=--install` makes this one.
 PYTHON ?= $(or $(GRADUS_PEERS),.cache/peers)/torch/bin/python
 
-.PHONY: run examples test data bench bench-wide bench-resources random-programs lint coverage test-aarch64 fuzz package
+.PHONY: run examples test data bench bench-cores bench-wide bench-resources random-programs lint coverage test-aarch64 fuzz package
 
 run:  # the experiments and their report
 	@cmake/packages.sh build
@@ -39,6 +39,12 @@ bench:  # ARGS=--help lists the filters, and ARGS=--install gets the peers
 	$(configure) -DGRADUS_BUILD_TESTS=OFF
 	$(compile) --target bench
 	$(BUILD)/bin/bench $(ARGS)
+
+bench-cores:  # the simulated speed-up on 2 to 64 cores, and what caps it; ARGS=--help lists the options
+	@cmake/packages.sh build
+	$(configure) -DGRADUS_BUILD_TESTS=OFF
+	$(compile) --target bench_cores
+	$(BUILD)/bin/bench_cores $(ARGS)
 
 bench-wide:  # every op, layer, optimizer, reader and writer beside PyTorch; ARGS=--help lists the options
 	@cmake/packages.sh build test
