@@ -17,7 +17,7 @@
 
 namespace gradus {
 
-constinit thread_local void (*detail::region_simulator)(const Region&) = nullptr;
+constinit thread_local detail::RegionSimulator detail::region_simulator = nullptr;
 
 namespace {
 

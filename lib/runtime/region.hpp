@@ -24,6 +24,7 @@ struct Region {
 
 /// While this is set, it gets the regions that would go to worker threads, and must run their pieces.
 /// apps/bench/cores.cpp simulates larger machines through it.
-extern constinit thread_local void (*region_simulator)(const Region&);
+using RegionSimulator = void (*)(const Region&);
+extern constinit thread_local RegionSimulator region_simulator;
 
 }  // namespace gradus::detail
