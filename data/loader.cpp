@@ -3,9 +3,11 @@
 #include <gradus/autograd/mode.hpp>
 #include <gradus/data/prefetcher.hpp>
 #include <gradus/lib/core/random.hpp>
+#include <gradus/lib/runtime/system.hpp>
 
 #include <algorithm>
 #include <numeric>
+#include <tuple>
 #include <typeinfo>
 
 namespace gradus::data {
@@ -35,9 +37,17 @@ struct DataLoader::Epoch {
     std::iota(order.begin(), order.end(), 0);
     if (loader.options_.shuffle) shuffle(order, generator.next());
     if (loader.options_.num_workers > 0 && start < stop) {
-      prefetcher.emplace(loader.options_.num_workers, (stop - start - 1) / batch_size + 1,
-                         [this](int64_t number) { return batch_at(start + number * batch_size); });
+      prefetcher = std::make_unique<Prefetcher>(
+          loader.options_.num_workers, (stop - start - 1) / batch_size + 1,
+          [this](int64_t number) { return batch_at(start + number * batch_size); });
     }
+  }
+
+  ~Epoch() { abandon_lost_workers(); }
+
+  /// A forked child has none of the workers, and one of them may hold the lock: it can't even end them.
+  void abandon_lost_workers() {
+    if (prefetcher && process != os::process_id()) std::ignore = prefetcher.release();
   }
 
   [[nodiscard]] int64_t samples_at(int64_t first) const { return std::min(batch_size, stop - first); }
@@ -58,7 +68,8 @@ struct DataLoader::Epoch {
   pool::Vector<int64_t> order;
   int64_t start, stop;
   std::uint64_t sample_seed = 0;
-  std::optional<Prefetcher> prefetcher;
+  std::unique_ptr<Prefetcher> prefetcher;
+  int process = os::process_id();
 };
 
 DataLoader::DataLoader(AnyDataset dataset, const DataLoaderOptions& options)
@@ -142,6 +153,7 @@ bool DataLoader::advance(Batch& batch) {
     finish_epoch();
     return false;
   }
+  epoch_->abandon_lost_workers();
   try {
     batch = epoch_->prefetcher ? epoch_->prefetcher->take() : epoch_->batch_at(position_.sample);
   } catch (...) {
