@@ -6,7 +6,18 @@
 #include <gradus/optim/state.hpp>
 #include <gradus/optim/vectors.hpp>
 
+#include <algorithm>
+
 namespace gradus::optim {
+namespace {
+
+double warmed_up(double decay, int64_t updates) {
+  constexpr double quick_decay = 0.9;  // Up to this, the first weights are forgotten within a few steps.
+  const auto t = static_cast<double>(updates);
+  return decay <= quick_decay ? decay : std::min(decay, (1 + t) / (10 + t));
+}
+
+}  // namespace
 
 AveragedWeights::AveragedWeights(const Parameters& parameters, const AveragedWeightsOptions& options)
     : parameters_(distinct(parameters)), decay_(options.decay) {
@@ -25,12 +36,13 @@ void AveragedWeights::follow_parameters() {
 
 void AveragedWeights::update() {
   if (!held_.empty()) fail("AveragedWeights: update() after apply(); call restore() before training goes on");
+  follow_parameters();
+  for (std::size_t i = 0; i < averages_.size(); ++i)
+    blend(averages_[i], parameters_[i], warmed_up(decay_, updates_));
   if (averages_.empty()) {
     for (const Parameter& p : parameters_) averages_.push_back(p.detach().clone());
-    return;
   }
-  follow_parameters();
-  for (std::size_t i = 0; i < averages_.size(); ++i) blend(averages_[i], parameters_[i], decay_);
+  ++updates_;
 }
 
 void AveragedWeights::apply() {
@@ -59,6 +71,7 @@ void AveragedWeights::restore() {
 
 StateDict AveragedWeights::state_dict() const {
   StateDict saved{{"started", saved_number(averages_.empty() ? 0 : 1)},
+                  {"updates", saved_number(static_cast<double>(updates_))},
                   {"applied", saved_number(held_.empty() ? 0 : 1)}};
   const std::vector<std::string> names = saved_names(parameters_);
   for (std::size_t i = 0; i < averages_.size(); ++i) saved["weights." + names[i]] = averages_[i].clone();
@@ -78,10 +91,14 @@ void AveragedWeights::load_state_dict(const StateDict& saved) {
     return tensors;
   };
   const bool started = reader.count("started") > 0, applied = reader.count("applied") > 0;
+  // gradus 0.1 saved no count and had no warm-up: an average that it started goes on at the full decay.
+  constexpr int64_t past_warm_up = int64_t{1} << 52;
+  const int64_t updates = saved.contains("updates") ? reader.count("updates") : started ? past_warm_up : 0;
   std::vector<Tensor> averages = read("weights.", started), held = read("held.", started && applied);
   reader.finish();
   averages_ = std::move(averages);
   held_ = std::move(held);
+  updates_ = updates;
 }
 
 }  // namespace gradus::optim

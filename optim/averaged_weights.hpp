@@ -11,6 +11,9 @@ struct AveragedWeightsOptions {
 
 /// A moving average of a model's weights, which often predicts better than the weights themselves. The first
 /// update copies them; after that, average = decay average + (1 - decay) weight.
+///
+/// A decay above 0.9 would leave a short run with mostly its first weights, so it warms up: after t updates
+/// it is at most (1 + t) / (10 + t), and the average spans about the last tenth of the run.
 class AveragedWeights {
  public:
   explicit AveragedWeights(const Parameters& parameters, const AveragedWeightsOptions& options = {});
@@ -35,6 +38,7 @@ class AveragedWeights {
   std::vector<Tensor> averages_;  // Empty before the first update.
   std::vector<Tensor> held_;      // The model's own weights, while the averages are in it.
   double decay_;
+  int64_t updates_ = 0;
 };
 
 }  // namespace gradus::optim

@@ -2,7 +2,7 @@
 #include <gradus/optim/clip.hpp>
 
 #include <gradus/autograd/mode.hpp>
-#include <gradus/autograd/ops/reductions.hpp>
+
 #include <gradus/optim/vectors.hpp>
 
 #include <algorithm>
@@ -12,7 +12,7 @@ namespace gradus::optim {
 namespace {
 
 /// The gradients that there are. That of a tied parameter comes once.
-pool::Vector<const Tensor*> gradients_of(const Parameters& parameters) {
+pool::Vector<Tensor> gradients_of(const Parameters& parameters) {
   using Listed = std::pair<const Tensor*, std::size_t>;
   pool::Vector<Listed> listed;
   listed.reserve(parameters.size());
@@ -23,25 +23,10 @@ pool::Vector<const Tensor*> gradients_of(const Parameters& parameters) {
   std::ranges::sort(listed);
   listed.erase(std::ranges::unique(listed, {}, &Listed::first).begin(), listed.end());
   std::ranges::sort(listed, {}, &Listed::second);
-  pool::Vector<const Tensor*> gradients(listed.size());
-  std::ranges::transform(listed, gradients.begin(), &Listed::first);
+  pool::Vector<Tensor> gradients;
+  gradients.reserve(listed.size());
+  for (const Listed& entry : listed) gradients.push_back(*entry.first);
   return gradients;
-}
-
-double joint_norm(const pool::Vector<const Tensor*>& gradients, double p) {
-  double total = 0;
-  if (p == 2) {
-    for (const Tensor* gradient : gradients) total += dot(*gradient, *gradient);
-    if (!std::isinf(total)) return std::sqrt(total);
-    total = 0;  // The squares may only have overflowed in f32.
-  }
-  for (const Tensor* gradient : gradients) {
-    if (gradient->numel() == 0) continue;
-    const double own = norm(gradient->to(DType::f64), p).item();
-    if (std::isnan(own)) return own;
-    total = std::isinf(p) ? std::max(total, own) : total + std::pow(own, p);
-  }
-  return std::isinf(p) ? total : std::pow(total, 1 / p);
 }
 
 }  // namespace
@@ -52,9 +37,11 @@ double clip_grad_norm_(const Parameters& parameters, double max_norm, double nor
   const NoGrad no_grad;
   const auto gradients = gradients_of(parameters);
   const double total = joint_norm(gradients, norm_type);
-  const double factor = max_norm / (total + 1e-6);
+  // PyTorch adds `margin` whatever max_norm is, and so shrinks tiny gradients far below a tiny max_norm.
+  constexpr double margin = 1e-6, max_relative_margin = 1e-5;
+  const double factor = max_norm / (total + std::min(margin, max_relative_margin * max_norm));
   if (std::isfinite(total) && factor < 1) {
-    for (const Tensor* gradient : gradients) gradient->mul_(factor);
+    for (const Tensor& gradient : gradients) scale_(gradient, factor);
   }
   return total;
 }
@@ -62,7 +49,7 @@ double clip_grad_norm_(const Parameters& parameters, double max_norm, double nor
 void clip_grad_value_(const Parameters& parameters, double clip_value) {
   if (!(clip_value >= 0)) fail("clip_grad_value_: clip_value must be at least 0, got ", clip_value);
   const NoGrad no_grad;
-  for (const Tensor* gradient : gradients_of(parameters)) gradient->clamp_(-clip_value, clip_value);
+  for (const Tensor& gradient : gradients_of(parameters)) gradient.clamp_(-clip_value, clip_value);
 }
 
 }  // namespace gradus::optim

@@ -12,6 +12,7 @@
 #include <limits>
 #include <numeric>
 #include <tuple>
+#include <type_traits>
 #include <utility>
 
 #include <gradus/lib/kernels/simd/target.hpp>
@@ -73,13 +74,13 @@ Layout rule_layout(const Options& options) {
   return std::move(recorder.layout);
 }
 
-/// Runs a rule on elements [begin, end). It takes a copy, which the stores can't alias.
+/// Runs a rule on elements [begin, end).
 template <class Rule>
-HWY_FLATTEN void run_rule(const Rule rule, const Array& weights, const Slot& slot, int64_t begin,
-                          int64_t end) {
+HWY_INLINE void run_rule(const Rule& rule, const Array& weights, const Slot& slot, int64_t begin,
+                         int64_t end) {
   with_real_type(weights.dtype(), [&]<class T>(T) HWY_ATTR {
     T* p = weights.data<T>();
-    const T* g = slot.parameter.impl().node->grad.array().data<T>();
+    const T* g = slot.parameter->impl().node->grad.array().data<T>();
     for_lanes<T>(end - begin, [&](auto at) HWY_ATTR {
       at.offset += begin;
       at.store(p, rule(at.load(p), at.load(g), Moments<T, decltype(at)>{at}));
@@ -95,14 +96,16 @@ HWY_FLATTEN void fused_step(ActiveSlots active, std::span<const Options> groups)
   };
   if (is_small_and_contiguous(active)) {
     for (Slot* slot : active)
-      run_rule(rule_for(*slot), slot->parameter.mutable_array(), *slot, 0, slot->parameter.numel());
+      run_rule(rule_for(*slot), slot->parameter->mutable_array(), *slot, 0, slot->parameter->numel());
     return;
   }
   pool::Vector<decltype(rule_for(*active[0]))> rules;
   rules.reserve(active.size());
   for (Slot* slot : active) rules.push_back(rule_for(*slot));
-  sweep(active, [&](std::size_t i, const Array& weights, int64_t begin, int64_t end)
-                    HWY_ATTR { run_rule(rules[i], weights, *active[i], begin, end); });
+  sweep(active, [&](std::size_t i, const Array& weights, int64_t begin, int64_t end) HWY_ATTR HWY_FLATTEN {
+    const auto rule = rules[i];  // A copy, which the stores can't alias.
+    run_rule(rule, weights, *active[i], begin, end);
+  });
 }
 
 auto fused_steps() {
@@ -117,7 +120,22 @@ void blend_range(const Array& average, const Array& x, double beta, int64_t begi
     T* to = average.data<T>() + begin;
     const T* from = x.data<T>() + begin;
     for_lanes<T>(end - begin, [=](auto at) HWY_ATTR {
-      at.store(to, flush(fma(beta, at.load(to), (1 - beta) * at.load(from))));
+      const Vec<T> newest = at.load(from);
+      at.store(to, flush_average(lerp(at.load(to), newest, 1 - beta), newest));
+    });
+  });
+}
+
+void blend_squares_range(const Array& roots, const Array& average, const Array& x, double beta, double eps,
+                         double bias_correction, int64_t begin, int64_t end) {
+  const SecondMoment moment{{average.data()}, eps};
+  const Root root(eps, false, bias_correction);
+  with_real_type(x.dtype(), [&]<class T>(T) HWY_ATTR {
+    T* to = roots.data<T>();
+    const T* from = x.data<T>();
+    for_lanes<T>(end - begin, [=](auto at) HWY_ATTR {
+      at.offset += begin;
+      at.store(to, root(Moments<T, decltype(at)>{at}.average_square(moment, at.load(from), beta)));
     });
   });
 }
@@ -145,6 +163,7 @@ namespace gradus::optim {
 
 HWY_EXPORT(fused_steps);
 HWY_EXPORT(blend_range);
+HWY_EXPORT(blend_squares_range);
 HWY_EXPORT(dot_range);
 
 namespace {
@@ -200,6 +219,15 @@ void blend(const Tensor& average, const Tensor& x, double beta) {
   parallel_ranges(from.numel(), tuning::blend_work, [&](int64_t begin, int64_t end) {
     GRADUS_DISPATCH(blend_range)(to, from, beta, begin, end);
   });
+}
+
+Tensor blend_squares(const Tensor& average, const Tensor& x, double beta, double eps,
+                     double bias_correction) {
+  const Array &to = average.mutable_array(), from = x.array().contiguous(), roots(x.shape(), x.dtype());
+  parallel_ranges(from.numel(), tuning::update_work, [&](int64_t begin, int64_t end) {
+    GRADUS_DISPATCH(blend_squares_range)(roots, to, from, beta, eps, bias_correction, begin, end);
+  });
+  return Tensor(roots);
 }
 
 double dot(const Tensor& a, const Tensor& b) {

@@ -5,6 +5,8 @@
 #include <gradus/optim/state.hpp>
 
 #include <functional>
+#include <unordered_map>
+#include <unordered_set>
 
 namespace gradus::optim {
 
@@ -13,12 +15,39 @@ using Closure = std::function<Tensor()>;
 
 /// A parameter, and what its optimizer keeps for it.
 struct Slot {
-  Parameter parameter;
+  const Parameter* parameter;  ///< In the optimizer's list.
   std::size_t group = 0;
   State state{};
   /// What the state was laid out for; nothing once an option has changed.
   std::optional<DType> dtype{};
   Shape shape{};
+  bool in_model = false;  ///< Whether a model should still hold the parameter.
+};
+
+/// What the schedules of one group share, beside its `lr`. No factor could undo a rate of 0, so the rate is
+/// also kept without the factors that are 0.
+struct ScheduledRate {
+  struct Factor {
+    int64_t schedule;  ///< Its id.
+    double value;
+  };
+  double initial = 0;  ///< What the program last gave the group.
+  double nonzero = 0;
+  pool::Vector<Factor> factors{};  ///< Of the schedules that are running side by side.
+};
+
+/// Finds the output layer's matrix among parameters that arrive in any order.
+class HeadFinder {
+ public:
+  void add(const Parameter& parameter);
+  /// Null if there is no matrix, or if the output layer is tied to an embedding.
+  [[nodiscard]] const TensorImpl* get() const;
+
+ private:
+  const TensorImpl *last_listed_ = nullptr, *last_in_model_ = nullptr;
+  int64_t last_position_ = -1;
+  std::unordered_set<int64_t> positions_;
+  bool is_one_model_ = true, is_tied_ = false;
 };
 
 /// The slots whose parameters have a gradient in this step.
@@ -33,7 +62,9 @@ class Optimizer {
 
   /// Drops the gradients.
   void zero_grad();
-  /// Updates each parameter that has a gradient.
+  /// Updates each parameter that has a gradient. It is an Error if none has one, unless all are frozen, and
+  /// if
+  /// the model has replaced one of them.
   void step();
   /// Drops the gradients, computes the loss and its gradients, and steps. Returns the loss before the step.
   /// Every optimizer takes this form.
@@ -51,7 +82,7 @@ class Optimizer {
   /// What is remembered about one of them; empty before its first step.
   [[nodiscard]] const State& state(const Tensor& parameter) const;
 
-  [[nodiscard]] std::size_t group_count() const { return initial_lrs_.size(); }
+  [[nodiscard]] std::size_t group_count() const { return groups_.size(); }
   /// The group of `parameters()[index]`.
   [[nodiscard]] std::size_t group_of(std::size_t index) const { return slots_.at(index).group; }
   /// A further group, with the options of the first but for `changes`: "lr=0.1,weight_decay=0".
@@ -95,11 +126,23 @@ class Optimizer {
   Tensor evaluate(const Closure& closure);
   /// The closure's loss, checked, after dropping the gradients.
   Tensor call(const Closure& closure);
+  /// An Error if the step that is about to be taken would leave the model, or part of it, untrained.
+  void check_step(bool has_gradient);
+  [[nodiscard]] bool has_gradient() const;
+  /// Whether requires_grad_(false) has left nothing to train.
+  [[nodiscard]] bool is_frozen() const;
+  /// Whether this is the last matrix in the model's order, and no embedding is the output layer's matrix.
+  [[nodiscard]] bool is_head(const Slot& slot) const { return &slot.parameter->impl() == head_.get(); }
 
  private:
   template <class>
   friend class OptimizerWith;
   friend class Schedule;
+
+  struct Group {
+    std::size_t first_slot;
+    ScheduledRate rate{};
+  };
 
   virtual void visit_options(std::size_t group, Visitor& visit) = 0;
   /// The rules that involve several options.
@@ -111,15 +154,18 @@ class Optimizer {
   void add_group(const Parameters& parameters, const std::function<void()>& set_options);
   void check_group(std::size_t group) const;
   [[nodiscard]] Visitor options_of(std::size_t group) const;
-  /// Runs `change` and checks the options of all groups; after an Error they are what they were.
-  void change_options(const std::function<void()>& change);
+  /// Runs `change` and checks the options of groups [first, end); after an Error they are what they were.
+  void change_options(std::size_t first, std::size_t end, const std::function<void()>& change);
   void parse_into(std::size_t group, std::string_view changes);
 
   std::string_view name_;
   std::vector<Slot> slots_;
   Parameters parameters_;
   std::vector<Slot*> active_;  // Room for all, so that a step allocates nothing.
-  std::vector<double> initial_lrs_;
+  std::unordered_map<const TensorImpl*, std::size_t> slot_of_;
+  std::vector<Group> groups_;
+  HeadFinder head_;
+  int64_t schedules_made_ = 0;
   bool was_scheduled_ = false;  // The rates may be those that a schedule's steps left.
 };
 
@@ -148,7 +194,7 @@ class OptimizerWith : public Optimizer {
   }
   void set_options(const Options& options, std::size_t group = 0) {
     check_group(group);
-    change_options([&] { options_[group] = options; });
+    change_options(group, group + 1, [&] { options_[group] = options; });
   }
 
  protected:
@@ -201,11 +247,11 @@ class Algorithm : public OptimizerWith<OptionsType> {
 
  private:
   [[nodiscard]] Layout layout_of(const Slot& slot) const final {
-    return layout(slot.parameter, this->group_options()[slot.group]);
+    return layout(*slot.parameter, this->group_options()[slot.group]);
   }
   void update_all(ActiveSlots active) final {
     for (Slot* slot : active) {
-      update(slot->parameter, slot->parameter.grad(), slot->state, this->group_options()[slot->group]);
+      update(*slot->parameter, slot->parameter->grad(), slot->state, this->group_options()[slot->group]);
     }
   }
 };

@@ -2,7 +2,10 @@
 #include <gradus/optim/state.hpp>
 
 #include <gradus/autograd/factories.hpp>
+#include <gradus/autograd/ops/arithmetic.hpp>
+#include <gradus/autograd/ops/math.hpp>
 
+#include <algorithm>
 #include <cmath>
 #include <set>
 
@@ -113,6 +116,27 @@ void StateReader::check() const {
 void StateReader::finish() {
   for (const auto& entry : unread_) faults_.push_back(join("'", entry.first, "' is not expected"));
   check();
+}
+
+void upgrade_state(std::string_view algorithm, const Layout& layout, StateDict& saved,
+                   const std::string& prefix) {
+  const auto has = [&](const char* name) { return saved.contains(prefix + name); };
+  const auto wants = [&](std::string_view name) {
+    return std::ranges::any_of(layout, [&](const Field& field) { return field.name == name; });
+  };
+  if (algorithm == "RMSprop" && has("grad_avg") && has("square_avg")) {
+    const Tensor mean_square = saved.extract(prefix + "square_avg").mapped();
+    saved[prefix + "grad_var"] =
+        maximum(mean_square - square(saved[prefix + "grad_avg"]), zeros_like(mean_square));
+  }
+  if (algorithm == "SOAP" && has("rotated_avg")) saved[prefix + "gradient_rms"] = saved_number(1);
+  if (algorithm == "Muon" && has(wants("exp_avg") ? "momentum_buffer" : "exp_avg")) {
+    // The order of the groups had decided which matrix was the head. This one starts afresh.
+    for (const char* name :
+         {"momentum_buffer", "exp_avg", "exp_avg_sq", "beta1", "beta1_power", "beta2", "beta2_power"})
+      saved.erase(prefix + name);
+    saved[prefix + "step"] = saved_number(0);
+  }
 }
 
 Tensor saved_number(double value) { return full({}, value, DType::f64); }

@@ -70,7 +70,7 @@ class StateReader {
   /// An integer that is not negative.
   int64_t count(const std::string& name);
 
-  [[nodiscard]] const StateDict& unread() const { return unread_; }
+  [[nodiscard]] StateDict& unread() { return unread_; }
   /// Throws if anything was noted.
   void check() const;
   /// Throws if anything was noted or has not been read.
@@ -81,6 +81,10 @@ class StateReader {
   StateDict unread_;
   std::vector<std::string> faults_;
 };
+
+/// Rewrites what gradus 0.1 saved for one parameter, under `prefix`, in the terms of today's `layout`.
+void upgrade_state(std::string_view algorithm, const Layout& layout, StateDict& saved,
+                   const std::string& prefix);
 
 /// A number as a StateDict holds it: f64, so that it comes back with the same bits.
 Tensor saved_number(double value);

@@ -48,8 +48,8 @@ void sweep(ActiveSlots active,
   sizes.reserve(active.size());
   int64_t work = 0;
   for (const Slot* slot : active) {
-    weights.push_back(slot->parameter.mutable_array().contiguous());
-    sizes.push_back(slot->parameter.numel());
+    weights.push_back(slot->parameter->mutable_array().contiguous());
+    sizes.push_back(slot->parameter->numel());
     work += sizes.back() * tuning::update_work;
   }
   const int64_t threads = get_num_threads();
@@ -59,14 +59,14 @@ void sweep(ActiveSlots active,
   };
   parallel_for(threads, work, [&](int64_t share) { shares.for_each_range(share, body); });
   for (std::size_t i = 0; i < active.size(); ++i) {
-    if (!active[i]->parameter.is_contiguous()) kernel::copy(active[i]->parameter.array(), weights[i]);
+    if (!active[i]->parameter->is_contiguous()) kernel::copy(active[i]->parameter->array(), weights[i]);
   }
 }
 
 void for_each_matrix(ActiveSlots active, const std::function<void(Slot&)>& update) {
   int64_t total = 0, largest = 0;
   for (const Slot* slot : active) {
-    const auto size = static_cast<double>(slot->parameter.numel());
+    const auto size = static_cast<double>(slot->parameter->numel());
     const auto work = static_cast<int64_t>(size * std::sqrt(size));
     total += work;
     largest = std::max(largest, work);

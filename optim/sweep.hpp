@@ -11,8 +11,8 @@ namespace gradus::optim {
 inline bool is_small_and_contiguous(ActiveSlots active) {
   int64_t elements = 0;
   for (const Slot* slot : active) {
-    if (!slot->parameter.is_contiguous()) return false;
-    elements += slot->parameter.numel();
+    if (!slot->parameter->is_contiguous()) return false;
+    elements += slot->parameter->numel();
   }
   return elements * tuning::update_work < parallel_work;
 }

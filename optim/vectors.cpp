@@ -3,8 +3,12 @@
 
 #include <gradus/autograd/factories.hpp>
 #include <gradus/autograd/ops/arithmetic.hpp>
+#include <gradus/autograd/ops/math.hpp>
 #include <gradus/autograd/ops/reductions.hpp>
 #include <gradus/lib/kernels/loop.hpp>
+
+#include <algorithm>
+#include <cmath>
 
 namespace gradus::optim {
 namespace {
@@ -20,6 +24,33 @@ void for_each_part(const Parameters& parameters, const Tensor& flat, const F& f)
 }
 
 }  // namespace
+
+void scale_(const Tensor& x, double factor) {
+  if (std::isnormal(static_cast<float>(factor))) {
+    x.mul_(factor);
+  } else {
+    x.mul_(std::sqrt(factor)).mul_(std::sqrt(factor));
+  }
+}
+
+double joint_norm(std::span<const Tensor> tensors, double p) {
+  if (p == 2) {
+    constexpr double min_accurate_sum = 1e-20;  // Squares that underflow in f32 can't matter beside this.
+    double squares = 0;
+    for (const Tensor& x : tensors) squares += dot(x, x);
+    if (squares >= min_accurate_sum && std::isfinite(squares)) return std::sqrt(squares);
+  }
+  double largest = 0;
+  for (const Tensor& x : tensors) {
+    const double own = x.numel() > 0 ? amax(abs(x)).item() : 0;
+    if (std::isnan(own)) return own;
+    largest = std::max(largest, own);
+  }
+  if (std::isinf(p) || std::isinf(largest) || largest == 0) return largest;
+  double powers = 0;
+  for (const Tensor& x : tensors) powers += sum(pow(abs(x.to(DType::f64)) / largest, p)).item();
+  return largest * std::pow(powers, 1 / p);
+}
 
 bool has_same_values(const Tensor& a, const Tensor& b) { return all(a == b).item() != 0; }
 

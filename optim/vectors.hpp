@@ -9,6 +9,16 @@ namespace gradus::optim {
 /// average = beta average + (1 - beta) x, in one pass and free of denormals. `average` is contiguous.
 void blend(const Tensor& average, const Tensor& x, double beta);
 
+/// The same for x^2, at any size (see Squares in rule_parts.hpp). Returns sqrt(average / bias_correction) +
+/// eps.
+Tensor blend_squares(const Tensor& average, const Tensor& x, double beta, double eps, double bias_correction);
+
+/// x *= factor, also for a factor that x's type can't hold.
+void scale_(const Tensor& x, double factor);
+
+/// The p-norm of all the elements together, also where their powers would overflow or underflow.
+double joint_norm(std::span<const Tensor> tensors, double p = 2);
+
 /// The sum of the products, with the same bits at any thread count.
 double dot(const Tensor& a, const Tensor& b);
 

@@ -1,14 +1,14 @@
 // Adagrad's update. adagrad.hpp has the formula, and ../rule_parts.hpp the parts.
 
 auto update_rule(const AdagradOptions& o, auto& state) {
-  const Moment sum = state.moment("sum", o.initial_accumulator_value);
+  const SecondMoment sum{state.moment("sum", o.initial_accumulator_value), o.eps};
   const double rate = o.lr / (1 + static_cast<double>(state.step - 1) * o.lr_decay);
   const Root root(o.eps, o.eps_inside_root);
   const Decay decay(o);
 
   return [=]<class T>(Vec<T> p, Vec<T> g, auto moments) HWY_ATTR {
     decay(p, g);
-    const Vec<T> s = moments.set(sum, fma(g, g, moments[sum]));
+    const Squares<T> s = moments.add_square(sum, g);
     return fma(-rate, g / root(s), p);
   };
 }

@@ -1,8 +1,9 @@
 // Adam's update. adam.hpp has the formula, and ../rule_parts.hpp the parts.
 
 auto update_rule(const AdamOptions& o, auto& state) {
-  const Moment exp_avg = state.moment("exp_avg"), exp_avg_sq = state.moment("exp_avg_sq");
-  const Moment max_exp_avg_sq = o.amsgrad ? state.moment("max_exp_avg_sq") : Moment();
+  const Moment exp_avg = state.moment("exp_avg");
+  const SecondMoment exp_avg_sq{state.moment("exp_avg_sq"), o.eps};
+  const SecondMoment max_exp_avg_sq{o.amsgrad ? state.moment("max_exp_avg_sq") : Moment()};
   const double step_size = o.lr / first_bias_correction(state, o.beta1);
   const Root root(o.eps, o.eps_inside_root, second_bias_correction(state, o.beta2));
   const Decay decay(o, o.decoupled_weight_decay);
@@ -10,8 +11,8 @@ auto update_rule(const AdamOptions& o, auto& state) {
   return [=]<class T>(Vec<T> p, Vec<T> g, auto moments) HWY_ATTR {
     decay(p, g);
     const Vec<T> m = moments.average(exp_avg, g, o.beta1);
-    Vec<T> v = moments.average(exp_avg_sq, g * g, o.beta2);
-    if (o.amsgrad) v = moments.set(max_exp_avg_sq, maximum(v, moments[max_exp_avg_sq]));
+    Squares<T> v = moments.average_square(exp_avg_sq, g, o.beta2);
+    if (o.amsgrad) v = moments.raise_to(max_exp_avg_sq, v);
     return fma(-step_size, m / root(v), p);
   };
 }

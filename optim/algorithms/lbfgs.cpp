@@ -8,6 +8,7 @@
 #include <gradus/optim/line_search.hpp>
 #include <gradus/optim/vectors.hpp>
 
+#include <algorithm>
 #include <cmath>
 
 namespace gradus::optim {
@@ -21,9 +22,11 @@ class InverseHessian {
   explicit InverseHessian(State& state)
       : s_(state["s"]), y_(state["y"]), curvature_(state["curvature"]), pairs_(state.number("pairs")) {}
 
-  void learn(const Tensor& s, const Tensor& y) {
+  void learn(const Tensor& s, const Tensor& y, double tolerance) {
+    constexpr double min_curvature = 1e-10;  // PyTorch's. A tighter tolerance, as for a tiny loss, lowers it.
     const double curvature = dot(s, y);
-    if (!(curvature > 1e-10)) return;  // Such a pair would make the estimate indefinite.
+    if (!(curvature > std::min(min_curvature, tolerance)))
+      return;  // Such a pair would make the estimate indefinite.
     ++pairs_;
     s_[row(0)].copy_(s);
     y_[row(0)].copy_(y);
@@ -40,7 +43,9 @@ class InverseHessian {
       direction.sub_(y_[row(age)], alpha.back());
     }
     if (alpha.empty()) return direction;
-    direction.mul_(curvature(0) / dot(y_[row(0)], y_[row(0)]));
+    const Tensor newest = y_[row(0)];
+    const double length = joint_norm({&newest, 1});
+    scale_(direction, curvature(0) / length / length);
     for (int64_t age = std::ssize(alpha) - 1; age >= 0; --age) {
       direction.add_(s_[row(age)], alpha[age] - dot(y_[row(age)], direction) / curvature(age));
     }
@@ -71,7 +76,7 @@ void LBFGSOptions::members(Visitor& visit) {
 
 // The first parameter holds the state of all. Its step counts iterations.
 Layout LBFGS::layout_of(const Slot& slot) const {
-  if (!slot.parameter.is_same(parameters()[0])) return {};
+  if (!slot.parameter->is_same(parameters()[0])) return {};
   const int64_t size = total_size(parameters()), history = options().history_size;
   return {Field::shaped("s", {history, size}),    Field::shaped("y", {history, size}),
           Field::shaped("curvature", {history}),  Field::shaped("last_move", {size}),
@@ -90,6 +95,7 @@ Tensor LBFGS::step(const Closure& closure) {
   };
 
   Tensor first_loss = evaluate(closure);
+  check_step(has_gradient());
   LinePoint here = point_at(first_loss);
   if (here.gradient.numel() == 0) return first_loss;
   lay_out(slots()[0]);
@@ -97,7 +103,8 @@ Tensor LBFGS::step(const Closure& closure) {
   InverseHessian estimate(state);
 
   for (int64_t iteration = 1; !(largest_size(here.gradient) <= o.tolerance_grad); ++iteration) {
-    if (++state.step > 1) estimate.learn(state["last_move"], here.gradient - state["last_gradient"]);
+    if (++state.step > 1)
+      estimate.learn(state["last_move"], here.gradient - state["last_gradient"], o.tolerance_change);
     state["last_gradient"] = here.gradient;
     const Tensor origin = flat_values(parameters()), direction = estimate.descent(here.gradient);
     const LinePoint start{0, here.loss, dot(here.gradient, direction), here.gradient};

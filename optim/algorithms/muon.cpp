@@ -5,6 +5,7 @@
 #include <gradus/optim/sweep.hpp>
 #include <gradus/optim/vectors.hpp>
 
+#include <algorithm>
 #include <cmath>
 
 namespace gradus::optim {
@@ -33,7 +34,7 @@ Tensor newton_schulz_product(Tensor gram, int64_t steps) {
 
 /// Brings the singular values of `x` near 1.
 Tensor orthogonalize(Tensor x, const MuonOptions& o) {
-  x.div_(std::max(std::sqrt(dot(x, x)), o.eps));
+  scale_(x, 1 / std::max(joint_norm({&x, 1}), o.eps));
   const bool tall = x.size(0) > x.size(1);  // Then x^T x is the smaller G, and F multiplies from the right.
   // For an oblong x, steps on G alone are cheaper, but each multiplies G's rounding errors by 12.
   constexpr int64_t max_steps_on_gram = 3;
@@ -48,7 +49,7 @@ Tensor orthogonalize(Tensor x, const MuonOptions& o) {
 }
 
 void update_matrix(Slot& slot, const MuonOptions& o) {
-  const Tensor &p = slot.parameter, &momentum = slot.state["momentum_buffer"];
+  const Tensor &p = *slot.parameter, &momentum = slot.state["momentum_buffer"];
   blend(momentum, p.grad(), o.momentum);
   const Tensor direction = momentum.clone();
   if (o.nesterov) blend(direction, p.grad(), o.momentum);
@@ -90,14 +91,10 @@ AdamOptions MuonOptions::as_adam() const {
 }
 
 bool Muon::is_hidden_matrix(const Slot& slot) const {
-  const Parameter& p = slot.parameter;
+  const Parameter& p = *slot.parameter;
   if (p.dim() < 2 || p.numel() == 0) return false;
   if (p.role != Role::matrix) return p.role == Role::other && p.name.empty();
-  if (!options(slot.group).adamw_head || std::ranges::any_of(parameters(), &Parameter::is_tied_head))
-    return true;
-  const auto last = std::find_if(parameters().rbegin(), parameters().rend(),
-                                 [](const Parameter& other) { return other.role == Role::matrix; });
-  return !last->is_same(p);
+  return !options(slot.group).adamw_head || !is_head(slot);
 }
 
 Layout Muon::layout_of(const Slot& slot) const {

@@ -1,7 +1,8 @@
 // NAdam's update. nadam.hpp has the formula, and ../rule_parts.hpp the parts.
 
 auto update_rule(const NAdamOptions& o, auto& state) {
-  const Moment exp_avg = state.moment("exp_avg"), exp_avg_sq = state.moment("exp_avg_sq");
+  const Moment exp_avg = state.moment("exp_avg");
+  const SecondMoment exp_avg_sq{state.moment("exp_avg_sq"), o.eps};
   const Root root(o.eps, false, second_bias_correction(state, o.beta2));
   const Decay decay(o, o.decoupled_weight_decay);
 
@@ -19,7 +20,7 @@ auto update_rule(const NAdamOptions& o, auto& state) {
   return [=]<class T>(Vec<T> p, Vec<T> g, auto moments) HWY_ATTR {
     decay(p, g);
     const Vec<T> m = moments.average(exp_avg, g, o.beta1);
-    const Vec<T> v = moments.average(exp_avg_sq, g * g, o.beta2);
+    const Squares<T> v = moments.average_square(exp_avg_sq, g, o.beta2);
     return p - fma(momentum_rate, m, gradient_rate * g) / root(v);
   };
 }

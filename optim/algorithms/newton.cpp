@@ -43,6 +43,10 @@ Layout Newton::layout_of(const Slot& /*slot*/) const { return {}; }
 Tensor Newton::step(const Closure& closure) {
   const GradMode recording(true);
   const Tensor loss = call(closure);
+  if (is_frozen()) {
+    check_step(false);
+    return loss.detach();
+  }
   if (!loss.requires_grad() || loss.node()->spent) {
     fail("Newton: the closure must return the loss with its graph, and must not call backward()");
   }
@@ -51,6 +55,7 @@ Tensor Newton::step(const Closure& closure) {
   for (const Parameter& p : parameters()) {
     if (std::ranges::find(leaves, p.node()) != leaves.end()) used.push_back(p);
   }
+  check_step(!used.empty());
   const int64_t size = total_size(used);
   if (size == 0) return loss.detach();
   if (size > max_elements) {

@@ -1,7 +1,8 @@
 // RAdam's update. radam.hpp has the formula, and ../rule_parts.hpp the parts.
 
 auto update_rule(const RAdamOptions& o, auto& state) {
-  const Moment exp_avg = state.moment("exp_avg"), exp_avg_sq = state.moment("exp_avg_sq");
+  const Moment exp_avg = state.moment("exp_avg");
+  const SecondMoment exp_avg_sq{state.moment("exp_avg_sq"), o.eps};
   double rate = o.lr / first_bias_correction(state, o.beta1);
   const double correction = second_bias_correction(state, o.beta2);
   const double limit = 2 / (1 - o.beta2) - 1;
@@ -14,7 +15,7 @@ auto update_rule(const RAdamOptions& o, auto& state) {
   return [=]<class T>(Vec<T> p, Vec<T> g, auto moments) HWY_ATTR {
     decay(p, g);
     const Vec<T> m = moments.average(exp_avg, g, o.beta1);
-    const Vec<T> v = moments.average(exp_avg_sq, g * g, o.beta2);
+    const Squares<T> v = moments.average_square(exp_avg_sq, g, o.beta2);
     return fma(-rate, adaptive ? m / root(v) : m, p);
   };
 }

@@ -20,8 +20,8 @@ void ScheduleFreeAdamW::eval() {
   for (Slot& slot : slots()) {
     lay_out(slot);
     if (slot.state.step == 0 || std::exchange(slot.state.number("evaluating"), 1) != 0) continue;
-    slot.state["y"].copy_(slot.parameter);
-    slot.parameter.copy_(average_of(slot));
+    slot.state["y"].copy_(*slot.parameter);
+    slot.parameter->copy_(average_of(slot));
   }
 }
 
@@ -30,10 +30,10 @@ void ScheduleFreeAdamW::train() {
   for (Slot& slot : slots()) {
     lay_out(slot);
     if (std::exchange(slot.state.number("evaluating"), 0) == 0) continue;
-    if (has_same_values(slot.parameter, average_of(slot))) {
-      slot.parameter.copy_(slot.state["y"]);
+    if (has_same_values(*slot.parameter, average_of(slot))) {
+      slot.parameter->copy_(slot.state["y"]);
     } else {
-      slot.state["z"].copy_(slot.parameter);
+      slot.state["z"].copy_(*slot.parameter);
     }
   }
 }

@@ -1,7 +1,8 @@
 // Schedule-Free AdamW's update. schedule_free.hpp has the formula, and ../rule_parts.hpp the parts.
 
 auto update_rule(const ScheduleFreeAdamWOptions& o, auto& state) {
-  const Moment iterate = state.moment("z"), exp_avg_sq = state.moment("exp_avg_sq");
+  const Moment iterate = state.moment("z");
+  const SecondMoment exp_avg_sq{state.moment("exp_avg_sq"), o.eps};
   const Root root(o.eps, false, second_bias_correction(state, o.beta2));
   const bool is_first = state.step == 1;
   double rate = o.lr;
@@ -23,7 +24,7 @@ auto update_rule(const ScheduleFreeAdamWOptions& o, auto& state) {
 
   return [=]<class T>(Vec<T> y, Vec<T> g, auto moments) HWY_ATTR {
     const Vec<T> z = is_first ? y : moments[iterate];
-    const Vec<T> v = moments.average(exp_avg_sq, g * g, o.beta2);
+    const Squares<T> v = moments.average_square(exp_avg_sq, g, o.beta2);
     const Vec<T> direction = fma(o.weight_decay, y, g / root(v));
     moments.set(iterate, fma(-rate, direction, z));
     // The three lines of the formula, with x eliminated.

@@ -10,6 +10,7 @@
 #include <gradus/optim/sweep.hpp>
 #include <gradus/optim/vectors.hpp>
 
+#include <cfloat>
 #include <cmath>
 
 namespace gradus::optim {
@@ -50,9 +51,16 @@ class Eigenbasis {
     return sides_.right > 0 ? matmul(x, transposed(state_["right_basis"])) : x;
   }
 
-  void observe(const Tensor& g, double beta) const {
-    if (sides_.left > 0) blend(state_["left"], matmul(g, transposed(g)), beta);
-    if (sides_.right > 0) blend(state_["right"], matmul(transposed(g), g), beta);
+  /// Takes in the gradient `size` x `unit`. Only the eigenvectors of L and R matter, so they are kept divided
+  /// by their trace, gradient_rms^2, and neither overflow nor underflow.
+  void observe(const Tensor& unit, double size, double beta) const {
+    double& rms = state_.number("gradient_rms");
+    const double added = std::sqrt(1 - beta) * size;
+    rms = std::hypot(std::sqrt(beta) * rms, added);
+    if (rms < DBL_MIN) rms = 0;
+    const double kept = rms > 0 ? 1 - (added / rms) * (added / rms) : 1;
+    if (sides_.left > 0) blend(state_["left"], matmul(unit, transposed(unit)), kept);
+    if (sides_.right > 0) blend(state_["right"], matmul(transposed(unit), unit), kept);
   }
   /// From nothing, or by one power iteration from the current basis.
   void renew(bool from_nothing) const {
@@ -78,7 +86,7 @@ class Eigenbasis {
 };
 
 void update_rotated(Slot& slot, const SOAPOptions& o) {
-  const Tensor& p = slot.parameter;
+  const Tensor& p = *slot.parameter;
   const Shape matrix{p.size(0), p.numel() / p.size(0)};
   const Tensor g = p.grad().reshape(matrix);
   const Tensor m = slot.state["rotated_avg"].reshape(matrix),
@@ -86,21 +94,34 @@ void update_rotated(Slot& slot, const SOAPOptions& o) {
   const Eigenbasis basis(slot.state, Sides(p, o));
   const double updates = slot.state.number(Sides(p, o).counter())++;
 
-  if (updates > 0) {
-    const Tensor rotated = basis.into(g);
-    blend(m, rotated, o.beta1);
-    blend(v, square(rotated), o.beta2);
-    const double first = 1 - std::pow(o.beta1, updates), second = std::sqrt(1 - std::pow(o.beta2, updates));
-    const Tensor direction = basis.out_of(m / sqrt(v).add_(o.eps * second));
-    if (o.weight_decay != 0) p.mul_(1 - o.lr * o.weight_decay);
-    p.sub_(direction.reshape(p.shape()), o.lr * second / first);
+  const double size = joint_norm({&g, 1});
+  const Tensor unit = g.clone();
+  scale_(unit, size >= DBL_MIN ? 1 / size : 0);
+
+  if (updates == 0) {
+    basis.observe(unit, size, o.beta2);
+    basis.renew(true);
+    return;
   }
-  basis.observe(g, o.beta2);
-  if (std::fmod(updates, static_cast<double>(o.precondition_frequency)) == 0) {
-    const Tensor momentum = basis.out_of(m);
-    basis.renew(updates == 0);
-    blend(m, basis.into(momentum), 0);
-  }
+
+  // A rotation can gather the gradient's entire norm in one element, which must stay finite.
+  const double max_size = (p.dtype() == DType::f32 ? FLT_MAX : DBL_MAX) / 4;
+  const Tensor rotated = basis.into(size > max_size ? unit * max_size : g);
+  blend(m, rotated, o.beta1);
+  const Tensor root = blend_squares(v, rotated, o.beta2, o.eps, 1 - std::pow(o.beta2, updates));
+  const Tensor direction = basis.out_of(m / root);
+  if (o.weight_decay != 0) p.mul_(1 - o.lr * o.weight_decay);
+  p.sub_(direction.reshape(p.shape()), o.lr / (1 - std::pow(o.beta1, updates)));
+
+  basis.observe(unit, size, o.beta2);
+  if (std::fmod(updates, static_cast<double>(o.precondition_frequency)) != 0) return;
+  const Tensor momentum = basis.out_of(m);
+  basis.renew(false);
+  // Adam's own m / root is about 1 at most. A new basis can put a spike's momentum where v never saw the
+  // spike, and that would throw the weights away.
+  constexpr double max_direction = 100;
+  const Tensor moved = basis.into(momentum);
+  blend(m.zero_(), where(abs(moved / root) > max_direction, 0, moved), 0);  // A copy without denormals.
 }
 
 }  // namespace
@@ -121,9 +142,10 @@ AdamOptions SOAPOptions::as_adam() const {
 }
 
 Layout SOAP::layout_of(const Slot& slot) const {
-  const Sides sides(slot.parameter, options(slot.group));
+  const Sides sides(*slot.parameter, options(slot.group));
   if (!sides.any()) return Fused::layout_of(slot);
-  Layout layout{"rotated_avg", "rotated_avg_sq", Field::number(sides.counter())};
+  Layout layout{"rotated_avg", "rotated_avg_sq", Field::number(sides.counter()),
+                Field::number("gradient_rms")};
   for (const char* name : {"left", "left_basis"})
     layout.push_back(Field::shaped(name, {sides.left, sides.left}));
   for (const char* name : {"right", "right_basis"})
@@ -134,7 +156,7 @@ Layout SOAP::layout_of(const Slot& slot) const {
 void SOAP::update_all(ActiveSlots active) {
   pool::Vector<Slot*> rotated, rest;
   for (Slot* slot : active)
-    (Sides(slot->parameter, options(slot->group)).any() ? rotated : rest).push_back(slot);
+    (Sides(*slot->parameter, options(slot->group)).any() ? rotated : rest).push_back(slot);
   Fused::update_all(rest);
   for_each_matrix(rotated, [&](Slot& slot) { update_rotated(slot, options(slot.group)); });
 }

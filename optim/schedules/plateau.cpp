@@ -38,7 +38,7 @@ void ReduceLROnPlateau::step(double metric) {
   }
   if (bad_steps_ <= options_.patience) return;
   for (std::size_t group = 0; group < optimizer().group_count(); ++group) {
-    const double lr = optimizer().lr(group), reduced = std::max(lr * options_.factor, options_.min_lr);
+    const double lr = nonzero_lr(group), reduced = std::max(lr * options_.factor, options_.min_lr);
     if (lr - reduced > options_.eps) write_lr(group, reduced);
   }
   cooldown_left_ = options_.cooldown;

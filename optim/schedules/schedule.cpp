@@ -2,6 +2,7 @@
 #include <gradus/optim/schedules/schedule.hpp>
 
 #include <algorithm>
+#include <utility>
 
 namespace gradus::optim {
 namespace {
@@ -19,6 +20,7 @@ Schedule::Schedule(Optimizer& optimizer, Curve curve, Start start)
   // A schedule that has not stepped yet is not an earlier one: it runs beside this one.
   const bool follows_another = std::exchange(optimizer.was_scheduled_, false);
   for (std::size_t group = 0; follows_another && group < optimizer.group_count(); ++group) {
+    rate_of(group).factors.clear();
     if (start == Start::initial_rate || optimizer.lr(group) == 0)
       write_lr(group, optimizer.initial_lr(group));
   }
@@ -50,38 +52,63 @@ Schedule::Schedule(Optimizer& optimizer, const std::vector<Schedule>& parts,
     const auto part = std::ranges::upper_bound(starts, step) - starts.begin() - 1;
     return curves[part](step - starts[part], base);
   };
-  // Making the parts has changed the rates.
-  for (std::size_t group = 0; group < optimizer.group_count(); ++group)
-    write_lr(group, optimizer.initial_lr(group));
+  // Making the parts has changed the rates. Only the factors of schedules that run beside this one stay.
+  const bool follows_another = std::exchange(optimizer.was_scheduled_, false);
+  for (std::size_t group = 0; group < optimizer.group_count(); ++group) {
+    if (follows_another) rate_of(group).factors.clear();
+    for (const Schedule& part : parts) part.forget_factor(group);
+    double lr = optimizer.initial_lr(group);
+    for (const ScheduledRate::Factor& factor : rate_of(group).factors)
+      lr *= factor.value > 0 ? factor.value : 1;
+    write_lr(group, lr);
+  }
   follow_curve();
 }
 
 void Schedule::write_lr(std::size_t group, double lr) const {
   non_negative.check("schedule", "the rate", lr);
-  optimizer_->lr_field(group) = lr;
+  ScheduledRate& rate = rate_of(group);
+  const bool held_at_zero = std::ranges::count(rate.factors, 0.0, &ScheduledRate::Factor::value) > 0;
+  rate.nonzero = lr;
+  optimizer_->lr_field(group) = held_at_zero ? 0 : lr;
 }
 
 Schedule::Track Schedule::new_track(std::size_t group) const {
-  return {.base = optimizer_->initial_lr(group), .written = optimizer_->initial_lr(group)};
+  const double base = optimizer_->initial_lr(group);
+  return {.base = base, .value = base, .written = base};
+}
+
+void Schedule::forget_factor(std::size_t group) const {
+  std::erase_if(rate_of(group).factors,
+                [&](const ScheduledRate::Factor& factor) { return factor.schedule == id_; });
+}
+
+void Schedule::publish_factor(std::size_t group) const {
+  forget_factor(group);
+  rate_of(group).factors.push_back({id_, tracks_[group].value / tracks_[group].nonzero_base()});
 }
 
 void Schedule::follow_curve() {
   if (!curve_) return;
   for (std::size_t group = 0; group < optimizer_->group_count(); ++group) {
-    const double current = optimizer_->lr(group);
     if (group == tracks_.size()) tracks_.push_back(new_track(group));
     Track& track = tracks_[group];
-    if (current != track.written && track.written > 0) track.scale *= current / track.written;
+    if (track.base == 0 && optimizer_->initial_lr(group) > 0)
+      track = new_track(group);  // Its first real rate.
     const Point point = curve_(steps_, track.base);
-    write_lr(group, point.lr * track.scale);
-    track.written = point.lr * track.scale;
+    non_negative.check("schedule", "the rate", point.lr);
+    if (nonzero_lr(group) != track.written) track.scale = nonzero_lr(group) / track.nonzero_value();
+    track.value = point.lr;
+    track.written = track.nonzero_value() * track.scale;
+    publish_factor(group);
+    write_lr(group, track.written);
     if (point.momentum) write_momentum(*optimizer_, group, *point.momentum);
   }
 }
 
 double Schedule::factor_at(int64_t step) const {
   if (!curve_) return 1;
-  const double base = tracks_[0].base > 0 ? tracks_[0].base : 1;
+  const double base = tracks_[0].nonzero_base();
   return curve_(step, base).lr / base;
 }
 
@@ -98,12 +125,16 @@ void Schedule::step(double /*metric*/) {
 StateDict Schedule::state_dict() const {
   StateDict saved{{"steps", saved_number(static_cast<double>(steps_))}};
   for (std::size_t group = 0; group < optimizer_->group_count(); ++group) {
-    const double lr = optimizer_->lr(group);
     const Track track = group < tracks_.size() ? tracks_[group] : new_track(group);
-    saved[join("group.", group, ".lr")] = saved_number(lr);
-    saved[join("group.", group, ".base")] = saved_number(track.base);
-    saved[join("group.", group, ".scale")] = saved_number(track.scale);
-    saved[join("group.", group, ".written")] = saved_number(track.written);
+    const auto save = [&](const char* name, double value) {
+      saved[join("group.", group, '.', name)] = saved_number(value);
+    };
+    save("lr", optimizer_->lr(group));
+    save("nonzero_lr", nonzero_lr(group));
+    save("base", track.base);
+    save("value", track.value);
+    save("scale", track.scale);
+    save("written", track.written);
   }
   return saved;
 }
@@ -112,7 +143,7 @@ void Schedule::load_state_dict(const StateDict& saved) {
   StateReader reader("schedule", saved);
   const int64_t steps = reader.count("steps");
   std::vector<Track> tracks;
-  std::vector<double> lrs;
+  std::vector<double> lrs, nonzero_lrs;
   for (std::size_t group = 0; group < optimizer_->group_count(); ++group) {
     const auto read = [&](const char* name) {
       const double value = reader.number(join("group.", group, '.', name));
@@ -120,15 +151,27 @@ void Schedule::load_state_dict(const StateDict& saved) {
       return value;
     };
     lrs.push_back(read("lr"));
-    tracks.push_back({read("base"), read("scale"), read("written")});
+    Track track{.base = read("base"), .scale = read("scale"), .written = read("written")};
+    if (saved.contains("group.0.value")) {
+      track.value = read("value");
+      nonzero_lrs.push_back(read("nonzero_lr"));
+    } else {  // Saved by gradus 0.1.
+      track.value = curve_ ? curve_(steps, track.base).lr : track.base;
+      if (track.value == 0) track.written = track.nonzero_value() * track.scale;
+      nonzero_lrs.push_back(lrs.back() > 0 ? lrs.back() : track.written);
+    }
+    tracks.push_back(track);
   }
   reader.finish();
   steps_ = steps;
   tracks_ = std::move(tracks);
   for (std::size_t group = 0; group < lrs.size(); ++group) {
-    write_lr(group, lrs[group]);
-    const auto momentum = curve_ ? curve_(steps_, tracks_[group].base).momentum : std::nullopt;
-    if (momentum) write_momentum(*optimizer_, group, *momentum);
+    optimizer_->lr_field(group) = lrs[group];
+    rate_of(group).nonzero = nonzero_lrs[group];
+    if (!curve_) continue;
+    publish_factor(group);
+    if (const auto momentum = curve_(steps_, tracks_[group].base).momentum)
+      write_momentum(*optimizer_, group, *momentum);
   }
 }
 

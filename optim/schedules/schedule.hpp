@@ -7,7 +7,7 @@ namespace gradus::optim {
 
 /// Sets the rate of each of an optimizer's groups from the number of times that step() has been called;
 /// making a schedule sets the rate of step 0. The optimizer must outlive it. If something else changes a
-/// rate, the rest of the curve is scaled alike, so two schedules on one optimizer multiply.
+/// rate, the rest of the curve is scaled alike, so two schedules on one optimizer multiply, also through 0.
 class Schedule {
  public:
   struct Point {
@@ -47,20 +47,31 @@ class Schedule {
   /// Each part's curve from its milestone on.
   Schedule(Optimizer& optimizer, const std::vector<Schedule>& parts, const std::vector<int64_t>& milestones);
 
-  /// Sets a rate without making it the group's initial one.
+  /// A group's rate but for the schedules that are at 0, which hold it at 0 for as long as they are.
+  [[nodiscard]] double nonzero_lr(std::size_t group) const { return rate_of(group).nonzero; }
+  /// Sets that rate, without making it the group's initial one.
   void write_lr(std::size_t group, double lr) const;
 
  private:
+  /// This schedule's part in one group's rate.
   struct Track {
     double base = 0;
+    double value = 0;    // The curve's.
     double scale = 1;    // What others have multiplied the rate by.
-    double written = 0;  // The rate as this schedule left it.
+    double written = 0;  // nonzero_lr() as this schedule left it.
+
+    [[nodiscard]] double nonzero_base() const { return base > 0 ? base : 1; }
+    [[nodiscard]] double nonzero_value() const { return value > 0 ? value : nonzero_base(); }
   };
 
+  [[nodiscard]] ScheduledRate& rate_of(std::size_t group) const { return optimizer_->groups_[group].rate; }
   [[nodiscard]] Track new_track(std::size_t group) const;
+  void forget_factor(std::size_t group) const;
+  void publish_factor(std::size_t group) const;
   void follow_curve();
 
   Optimizer* optimizer_;
+  int64_t id_ = optimizer_->schedules_made_++;  // Copies share it.
   Curve curve_;
   std::vector<Track> tracks_;
   int64_t steps_ = 0;

@@ -38,5 +38,20 @@ TEST(AveragedWeights, GoInAndOutOfTheModelAndResume) {
   EXPECT_FAILS(optim::AveragedWeights({w}, {.decay = 2}), "decay");
 }
 
+TEST(AveragedWeights, AShortRunsAverageIsOfItsLastStepsAlsoAfterAResume) {
+  const Tensor w = zeros({1}, DType::f64);
+  optim::AveragedWeights average({w});
+  for (int step = 0; step <= 100; ++step) {
+    optim::AveragedWeights resumed({w});
+    resumed.load_state_dict(average.state_dict());
+    average = resumed;
+    w.fill_(step);
+    average.update();
+  }
+  average.apply();
+  // Under a decay of (1 + t) / (10 + t), the average of a ramp lags by (1 + t) / 10.
+  EXPECT_NEAR(w.item(), 100 - 10.1, 1e-6);
+}
+
 }  // namespace
 }  // namespace gradus::test
