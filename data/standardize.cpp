@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 namespace gradus::data {
 namespace {
@@ -24,25 +25,34 @@ Standardizer Standardizer::fit(const Tensor& rows) {
   const Tensor x = rows.detach().to(dtype).contiguous();
   const int64_t height = x.size(0), width = x.numel() / height;
 
-  // Welford's recurrence neither cancels far from zero nor finds a spread in a constant column.
-  std::vector<double> count(width), mean(width), squares(width), scale(width);
+  // Welford's recurrence neither cancels far from zero nor finds a variance in a constant column. It runs in
+  // a unit near the column's largest value, so that the squares stay in range.
+  std::vector<double> unit(width, std::numeric_limits<double>::min()), count(width), mean(width),
+      squares(width), scale(width);
   with_real_type(dtype, [&]<class T>(T) {
+    for (int64_t i = 0; i < height; ++i) {
+      const T* row = x.array().data<T>() + i * width;
+      for (int64_t j = 0; j < width; ++j)
+        unit[j] = std::max<double>(unit[j], std::abs(row[j]));  // skips a NaN
+    }
+    for (double& each : unit) each = std::exp2(std::logb(each));  // a power of two divides exactly
     for (int64_t i = 0; i < height; ++i) {
       const T* row = x.array().data<T>() + i * width;
       for (int64_t j = 0; j < width; ++j) {
         const bool known = !std::isnan(row[j]);
-        const double value = known ? row[j] : mean[j], step = value - mean[j];
+        const double value = known ? row[j] / unit[j] : mean[j], step = value - mean[j];
         count[j] += known ? 1 : 0;
         mean[j] += step / std::max(count[j], 1.0);
         squares[j] += step * (value - mean[j]);
       }
     }
+    for (int64_t j = 0; j < width; ++j) {
+      if (!std::isfinite(squares[j])) fail("Standardizer: column ", j, " holds an infinite value");
+      const auto deviation = static_cast<T>(std::sqrt(squares[j] / count[j]) * unit[j]);
+      scale[j] = deviation > 0 ? deviation : 1;
+      mean[j] *= unit[j];
+    }
   });
-  for (int64_t j = 0; j < width; ++j) {
-    if (!std::isfinite(squares[j])) fail("Standardizer: column ", j, " holds an infinite or too large value");
-    const double deviation = std::sqrt(squares[j] / count[j]);
-    scale[j] = deviation > 0 ? deviation : 1;
-  }
   const Shape row = x.shape().erased(0);
   return {tensor(mean, dtype).reshape(row), tensor(scale, dtype).reshape(row)};
 }

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numbers>
 
 namespace gradus::nn::init {
@@ -46,7 +47,17 @@ Tensor uniform_(const Tensor& x, double low, double high) {
   if (!(low <= high && std::isfinite(high - low))) {
     fail("uniform_: expected finite bounds with low <= high, got ", low, " and ", high);
   }
-  return assign(x, rand_like(x).mul_(high - low).add_(low));
+  const Tensor draws = rand_like(x);
+  return with_real_type(x.dtype(), [&]<class T>(T) {
+    constexpr double largest = std::numeric_limits<T>::max();
+    if (low < -largest || high > largest) fail("uniform_: ", x.dtype(), " can't hold ", low, " and ", high);
+    // Rounding could carry a draw onto the upper bound, or below a lower bound that T can't hold.
+    const T last = std::nextafter(static_cast<T>(high), static_cast<T>(low));
+    const T first =
+        static_cast<T>(low) < low ? std::nextafter(static_cast<T>(low), last) : static_cast<T>(low);
+    const Tensor wide_enough = high - low > largest ? draws.to(DType::f64) : draws;
+    return assign(x, wide_enough.mul_(high - low).add_(low).clamp_(first, last));
+  });
 }
 
 Tensor normal_(const Tensor& x, double mean, double stddev) {

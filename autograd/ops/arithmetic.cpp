@@ -67,7 +67,11 @@ Tensor power_of_real(const Tensor& x, double exponent) {
     return Operands("pow", x, exponent).apply(Formula::power);
   }();
   return record("pow", y, {x}, save(x), [exponent](const Context& c) {
-    return exponent == 0 ? zeros_like(c.grad()) : c.grad() * (exponent * pow(c.saved(0), exponent - 1));
+    const Tensor& base = c.saved(0);
+    if (exponent == 0) return zeros_like(c.grad());
+    // One power lower than a negative exponent may be out of range where the gradient is not.
+    if (exponent < 0) return c.grad() * pow(base, exponent) * exponent / base;
+    return c.grad() * (exponent * pow(base, exponent - 1));
   });
 }
 
@@ -103,9 +107,10 @@ Tensor operator/(const Operand& a, const Operand& b) {
   const Tensor none;
   return record(p.op, p.apply(Formula::divide), {p.a, p.b}, save(p.b.requires_grad() ? p.a : none, p.b),
                 [](const Context& c) {
-                  const Tensor& divisor = c.saved(1);
-                  if (c.needs(0)) c.send(0, c.grad() / divisor);
-                  if (c.needs(1)) c.send(1, -c.grad() * (c.saved(0) / divisor / divisor));
+                  // g / b and a / b are in range where a / b^2 may not be.
+                  Tensor scaled = c.grad() / c.saved(1);
+                  if (c.needs(1)) c.send(1, -scaled * (c.saved(0) / c.saved(1)));
+                  c.send(0, std::move(scaled));
                 });
 }
 

@@ -42,8 +42,10 @@ Tensor sqrt(const Tensor& x) {
 }
 
 Tensor rsqrt(const Tensor& x) {
-  return unary("rsqrt", Formula::rsqrt, x, Keep::output,
-               [](const Context& c) { return -0.5 * c.grad() * pow(c.saved(0), 3); });
+  return unary("rsqrt", Formula::rsqrt, x, Keep::output, [](const Context& c) {
+    const Tensor& y = c.saved(0);
+    return c.grad() * y * (-0.5 * square(y));  // y^3 alone may be out of range
+  });
 }
 
 Tensor exp(const Tensor& x) {
@@ -51,8 +53,8 @@ Tensor exp(const Tensor& x) {
 }
 
 Tensor expm1(const Tensor& x) {
-  return unary("expm1", Formula::expm1, x, Keep::output,
-               [](const Context& c) { return c.grad() * (c.saved(0) + 1); });
+  return unary("expm1", Formula::expm1, x, Keep::input,
+               [](const Context& c) { return c.grad() * exp(c.saved(0)); });
 }
 
 Tensor log(const Tensor& x) {

@@ -4,10 +4,13 @@
 #include <gradus/autograd/ops/arithmetic.hpp>
 #include <gradus/autograd/ops/indexing.hpp>
 #include <gradus/autograd/ops/math.hpp>
+#include <gradus/autograd/ops/rescaling.hpp>
 #include <gradus/autograd/ops/support.hpp>
+#include <gradus/lib/kernels/conditioning.hpp>
 #include <gradus/lib/kernels/reduce.hpp>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 namespace gradus {
@@ -90,6 +93,44 @@ ValuesAndIndices extremum_with_indices(const char* op, ReduceOp kind, const Tens
   return {gather(x, dim, indices).reshape(result), indices.reshape(result)};
 }
 
+double variance_divisor(const ReductionShapes& r, const VarianceOptions& options) {
+  return std::max(0.0, static_cast<double>(r.count) - options.correction);
+}
+
+// The variance in two passes, or an undefined tensor if that is not accurate.
+Tensor plain_variance(const Tensor& x, const Dims& dims, const ReductionShapes& r, double divisor) {
+  const Tensor center = mean(x.detach(), dims, true);
+  const Tensor y = reduce_to(ReduceOp::sum_of_squares, x.detach() - center, r.kept, r.result) / divisor;
+  if (!kernel::all_well_conditioned(center.array(), y.array())) return {};
+  return record("var", y, {x}, save(x), [dims, divisor, kept = r.kept](const Context& c) {
+    return (c.saved(0) - mean(c.saved(0), dims, true)) * (c.grad().reshape(kept) * (2 / divisor));
+  });
+}
+
+// The sum of |x|^p, unrecorded.
+Tensor sum_of_powers(const Tensor& x, double p, const Shape& kept, const Shape& result) {
+  if (p == 2) return reduce_to(ReduceOp::sum_of_squares, x, kept, result);
+  return reduce_to(ReduceOp::sum, pow(abs(x.detach()), p), kept, result);
+}
+
+// The derivative of |x|^p / p, taken as 0 at 0.
+Tensor power_slope(const Tensor& x, double p) {
+  return p == 2 ? x : sign(x) * pow(where(x == 0, 1, abs(x)), p - 1);
+}
+
+// The norm of x over its largest magnitude, whose powers stay in range for any p, times that magnitude.
+Tensor rescaled_norm(const Tensor& x, double p, const Dims& dims, const ReductionShapes& r) {
+  const Tensor largest = reduce_to(ReduceOp::max, abs(x.detach()), r.kept, r.kept);
+  const Tensor unit = where(isfinite(largest) & (largest > 0), largest, 1);
+  const Tensor y = pow(sum_of_powers(x.detach() / unit, p, r.kept, r.kept), 1 / p) * unit;
+  return record("norm", y.reshape(r.result), {x}, save(x, unit), [p, dims](const Context& c) {
+    const Tensor z = c.saved(0) / c.saved(1), slope = power_slope(z, p);
+    const Tensor total = sum(slope * z, dims, true), is_zero = total == 0;
+    return slope *
+           where(is_zero, 0, c.grad().reshape(total.shape()) * pow(where(is_zero, 1, total), 1 / p - 1));
+  });
+}
+
 }  // namespace
 
 Tensor sum(const Tensor& x, const Dims& dims, bool keepdim) {
@@ -107,39 +148,67 @@ Tensor sum_to_size(const Tensor& x, const Shape& shape) {
 }
 
 Tensor mean(const Tensor& x, const Dims& dims, bool keepdim) {
+  if (!is_real(x.dtype())) return mean(promote_to_real(x), dims, keepdim);
   const ReductionShapes r("mean", x.shape(), dims, keepdim);
-  return recorded_sum(promote_to_real(x), r.kept, r.result) / r.count;
+  Tensor y = reduce_to(ReduceOp::sum, x, r.kept, r.result) / r.count;
+  if (!kernel::all_finite(y.array())) {  // the sum may have overflowed
+    const double unit = 2 * static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(r.count)));
+    y = where(isfinite(y), y, reduce_to(ReduceOp::sum, x.detach() / unit, r.kept, r.result) / r.count * unit);
+  }
+  return record("mean", y, {x}, [kept = r.kept, count = r.count](const Context& c) {
+    return (c.grad() / count).reshape(kept).expand(c.input_shape(0));
+  });
 }
 
 Tensor var(const Tensor& x, const Dims& dims, VarianceOptions options) {
-  const ReductionShapes r("var", x.shape(), dims, options.keepdim);
   if (!is_real(x.dtype())) return var(promote_to_real(x), dims, options);
-  const double divisor = std::max(0.0, static_cast<double>(r.count) - options.correction);
-  const Tensor values = x.detach(), deviations = values - mean(values, dims, true);
-  const Tensor y = reduce_to(ReduceOp::sum_of_squares, deviations, r.kept, r.result) / divisor;
-  return record("var", y, {x}, save(x), [dims, divisor, kept = r.kept](const Context& c) {
-    return (c.saved(0) - mean(c.saved(0), dims, true)) * (c.grad().reshape(kept) * (2 / divisor));
+  const ReductionShapes r("var", x.shape(), dims, options.keepdim);
+  const double divisor = variance_divisor(r, options);
+  if (Tensor y = plain_variance(x, dims, r, divisor); y.defined()) return y;
+
+  const Rescaled d = rescale_deviations(x.detach(), dims);
+  const Tensor y = sum_of_powers(d.values, 2, r.kept, r.kept) / divisor * d.unit * d.unit;
+  return record("var", y.reshape(r.result), {x}, save(x), [dims, divisor, kept = r.kept](const Context& c) {
+    const Rescaled deviations = rescale_deviations(c.saved(0), dims);
+    return deviations.values * (c.grad().reshape(kept) * (2 / divisor)) * deviations.unit;
   });
 }
 
 Tensor stddev(const Tensor& x, const Dims& dims, VarianceOptions options) {
-  const Tensor variance = var(x, dims, options), y = sqrt(variance.detach());
-  return record("stddev", y, {variance}, save(y), [](const Context& c) {
-    const Tensor flat = c.saved(0) == 0;  // constant data gets no gradient, rather than NaN
-    return where(flat, 0, c.grad() / (2 * where(flat, 1, c.saved(0))));
-  });
+  if (!is_real(x.dtype())) return stddev(promote_to_real(x), dims, options);
+  const ReductionShapes r("stddev", x.shape(), dims, options.keepdim);
+  const double divisor = variance_divisor(r, options);
+  if (const Tensor variance = plain_variance(x, dims, r, divisor); variance.defined()) return sqrt(variance);
+
+  const Rescaled d = rescale_deviations(x.detach(), dims);
+  const Tensor y = sqrt(sum_of_powers(d.values, 2, r.kept, r.kept) / divisor) * d.unit;
+  return record("stddev", y.reshape(r.result), {x}, save(x),
+                [dims, divisor, kept = r.kept](const Context& c) {
+                  const Tensor z = rescale_deviations(c.saved(0), dims).values,
+                               variance = sum(square(z), dims, true) / divisor;
+                  const Tensor is_constant = variance == 0;  // such data gets no gradient, rather than NaN
+                  return z * where(is_constant, 0,
+                                   c.grad().reshape(kept) / divisor * rsqrt(where(is_constant, 1, variance)));
+                });
 }
 
 Tensor logsumexp(const Tensor& x, const Dims& dims, bool keepdim) {
   if (!is_real(x.dtype())) return logsumexp(promote_to_real(x), dims, keepdim);
   const ReductionShapes r("logsumexp", x.shape(), dims, keepdim);
-  const Tensor y = [&] {
-    const NoGrad guard;
-    const Tensor top = reduce_to(ReduceOp::max, x, r.kept, r.kept), shift = where(isfinite(top), top, 0);
-    return (log(recorded_sum(exp(x - shift), r.kept, r.kept)) + shift).reshape(r.result);
-  }();
-  return record("logsumexp", y, {x}, save(x, y), [kept = r.kept](const Context& c) {
-    return c.grad().reshape(kept) * exp(c.saved(0) - c.saved(1).reshape(kept));
+  const auto sum_of = [&](const Tensor& terms) { return reduce_to(ReduceOp::sum, terms, r.kept, r.kept); };
+  const Tensor top = reduce_to(ReduceOp::max, x, r.kept, r.kept), shift = where(isfinite(top), top, 0);
+  const Tensor terms = exp(x.detach() - shift), total = sum_of(terms);
+  Tensor y = log(total) + shift;
+  if (y.numel() > 0 && !(min(abs(y)).item() >= kernel::saturation)) {
+    // A result near 0 would feel the rounding of 1 + the small terms.
+    const Tensor is_top = x == shift;
+    y = log1p(sum_of(where(is_top, 0, terms)) + (sum_of(is_top) - 1)) + shift;
+  }
+  return record("logsumexp", y.reshape(r.result), {x}, save(x, top, total), [dims](const Context& c) {
+    // Not exp(x - y): beside a huge x, y has lost the logarithm of the sum.
+    const Tensor weights = exp(c.saved(0) - c.saved(1));
+    const Tensor divisor = is_grad_enabled() ? sum(weights, dims, true) : c.saved(2);
+    return weights * (c.grad().reshape(divisor.shape()) / divisor);
   });
 }
 
@@ -149,13 +218,13 @@ Tensor norm(const Tensor& x, double p, const Dims& dims, bool keepdim) {
   const ReductionShapes r("norm", x.shape(), dims, keepdim);
   if (std::isinf(p)) return extremum("norm", ReduceOp::max, abs(x), dims, keepdim);
   if (p == 1) return recorded_sum(abs(x), r.kept, r.result);
-  const Tensor y = pow(p == 2 ? reduce_to(ReduceOp::sum_of_squares, x, r.kept, r.result)
-                              : recorded_sum(pow(abs(x.detach()), p), r.kept, r.result),
-                       1 / p);
+  constexpr double largest_plain_p = 16;  // the gradient multiplies the rounding error of y by p
+  if (p < 1 || p > largest_plain_p) return rescaled_norm(x, p, dims, r);
+  const Tensor total = sum_of_powers(x, p, r.kept, r.result);
+  if (!kernel::all_moderate(total.array())) return rescaled_norm(x, p, dims, r);
+  const Tensor y = pow(total, 1 / p);
   return record("norm", y, {x}, save(x, y), [p, kept = r.kept](const Context& c) {
-    const Tensor &z = c.saved(0), length = c.saved(1).reshape(kept), g = c.grad().reshape(kept);
-    const Tensor scale = where(length == 0, 0, g / pow(where(length == 0, 1, length), p - 1));
-    return p == 2 ? z * scale : sign(z) * pow(where(z == 0, 1, abs(z)), p - 1) * scale;
+    return power_slope(c.saved(0), p) * (c.grad() / pow(c.saved(1), p - 1)).reshape(kept);
   });
 }
 

@@ -3,6 +3,8 @@
 #include <gradus/autograd/ops/support.hpp>
 #include <gradus/lib/kernels/scan.hpp>
 
+#include <cmath>
+
 namespace gradus {
 namespace {
 
@@ -27,7 +29,9 @@ Tensor eye(int64_t rows, int64_t cols, DType dtype) {
 Tensor linspace(double start, double end, int64_t steps, DType dtype) {
   if (steps < 0) fail("linspace: expected at least 0 steps, got ", steps);
   const Tensor y = empty({steps}, is_real(dtype) ? dtype : DType::f64);
-  const double step = steps > 1 ? (end - start) / static_cast<double>(steps - 1) : 0;
+  const auto gaps = static_cast<double>(steps - 1);
+  double step = 0;  // the two ends need none
+  if (steps > 2) step = std::isinf(end - start) ? end / gaps - start / gaps : (end - start) / gaps;
   // Each half counts from its own end, so that both ends are exact.
   const int64_t second = steps / 2, first = steps - second;
   kernel::fill_ramp(y.array().narrow(0, 0, first), start, step);

@@ -40,10 +40,14 @@ Tensor compute(const char* op, Formula formula, DType dtype, kernel::Inputs inpu
   return result;
 }
 
-Tensor fused_gradient(const Context& c, Formula formula, const Tensor& x, kernel::Constants constants) {
+Tensor empty_gradient_like(const Context& c, const Tensor& x) {
   // Where the layouts differ, x's wins: the op before this one made it, and will want its gradient that way.
   const bool alike = c.grad().strides() == x.strides() || (c.grad().is_contiguous() && x.is_contiguous());
-  Tensor result = alike ? c.reuse_grad() : empty_laid_out_as(x.array(), x.dtype());
+  return alike ? c.reuse_grad() : empty_laid_out_as(x.array(), x.dtype());
+}
+
+Tensor fused_gradient(const Context& c, Formula formula, const Tensor& x, kernel::Constants constants) {
+  Tensor result = empty_gradient_like(c, x);
   kernel::apply(formula, result.array(), {&c.grad().array(), &x.array()}, constants);
   return result;
 }
@@ -53,7 +57,7 @@ Tensor gradient_before(Activation activation, const Context& c, std::size_t outp
   const Tensor& y = c.saved(output);
   const bool is_relu = activation == Activation::relu;
   if (!is_grad_enabled())
-    return fused_gradient(c, is_relu ? Formula::relu_gradient : Formula::tanh_gradient, y);
+    return fused_gradient(c, is_relu ? Formula::relu_gradient : Formula::fused_tanh_gradient, y);
   return is_relu ? where(y <= 0, 0, c.grad()) : c.grad() * (1 - square(y));
 }
 

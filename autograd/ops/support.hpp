@@ -45,6 +45,8 @@ inline Tensor empty_laid_out_as(const Array& model, DType dtype) {
 /// The formula's result, unrecorded: broadcast, and laid out as the first input of full size.
 Tensor compute(const char* op, Formula formula, DType dtype, kernel::Inputs inputs,
                kernel::Constants constants = {});
+/// Room for an elementwise gradient, laid out like `x`. It may be c.grad() itself: see Context::reuse_grad().
+Tensor empty_gradient_like(const Context& c, const Tensor& x);
 /// formula(c.grad(), x) in one pass, for a backward function whose result is not recorded.
 Tensor fused_gradient(const Context& c, Formula formula, const Tensor& x, kernel::Constants constants = {});
 /// The gradient before a fused activation, whose result was saved as number `output`.

@@ -1,6 +1,8 @@
 // One vectorized row kernel for each formula and type.
 #include <gradus/lib/kernels/elementwise.hpp>
 
+#include <gradus/lib/kernels/conditioning.hpp>
+
 #include <cstring>
 
 #include <gradus/lib/kernels/simd/target.hpp>
@@ -13,12 +15,13 @@ HWY_BEFORE_NAMESPACE();
 namespace gradus::kernel::HWY_NAMESPACE {
 namespace {
 
-// F takes one vector or two, and perhaps the Constants.
+// F takes one to three vectors, and perhaps the Constants.
 template <class T, class F>
 HWY_FLATTEN void vector_row(int64_t count, void* out, const void* const* in, Constants k) {
   using V = Vec<T>;
   const T* x = static_cast<const T*>(in[0]);
   const T* y = static_cast<const T*>(in[1]);
+  const T* z = static_cast<const T*>(in[2]);
   for_lanes<T>(count, [=](auto at) {
     V result;
     if constexpr (std::invocable<F, V>) {
@@ -27,6 +30,8 @@ HWY_FLATTEN void vector_row(int64_t count, void* out, const void* const* in, Con
       result = F{}(at.load(x), k);
     } else if constexpr (std::invocable<F, V, V>) {
       result = F{}(at.load(x), at.load(y));
+    } else if constexpr (std::invocable<F, V, V, V>) {
+      result = F{}(at.load(x), at.load(y), at.load(z));
     } else {
       result = F{}(at.load(x), at.load(y), k);
     }
@@ -108,6 +113,13 @@ CostedKernel integer_formula(Formula formula) {
   }
 }
 
+// The derivative of sigmoid, accurate in both tails.
+template <class T>
+HWY_INLINE Vec<T> sigmoid_slope(Vec<T> x) {
+  const Vec<T> e = exp_of_negative(-abs(x));
+  return e / ((e + 1) * (e + 1));
+}
+
 template <class T>
 CostedKernel real_formula(Formula formula) {
   using V = Vec<T>;
@@ -131,6 +143,10 @@ CostedKernel real_formula(Formula formula) {
     case F::floor:      return vectors<T>(1, [](V x) { return V(hn::Floor(x.raw)); });
     case F::ceil:       return vectors<T>(1, [](V x) { return V(hn::Ceil(x.raw)); });
     case F::round:      return vectors<T>(1, [](V x) { return V(hn::Round(x.raw)); });
+    case F::power_of_two_floor: return vectors<T>(1, [](V x) {
+      const V exponent_bits = hn::And(x.raw, V(infinity<T>).raw);
+      return select((x > 0) & (x < infinity<T>), at_least(exponent_bits, std::numeric_limits<T>::min()), 1);
+    });
     case F::sqrt:       return vectors<T>(2, [](V x) { return sqrt(x); });
     case F::rsqrt:      return vectors<T>(3, [](V x) { return 1 / sqrt(x); });
     case F::exp:        return vectors<T>(2, [](V x) { return exp(x); });
@@ -145,7 +161,11 @@ CostedKernel real_formula(Formula formula) {
     case F::relu:       return vectors<T>(1, [](V x) { return at_least(x, 0); });
     case F::leaky_relu: return vectors<T>(1, [](V x, Constants k) { return select(x > 0, x, x * k.a); });
     case F::elu:        return vectors<T>(3, [](V x, Constants k) { return select(x > 0, x, k.a * expm1(x)); });
-    case F::gelu:       return vectors<T>(3, [](V x) { return x * normal_cumulative(x); });
+    case F::gelu:       return vectors<T>(3, [](V x) {
+      const Mask<T> in_tail = x < -4;  // where the cheaper form has only a small absolute error
+      const V cumulative = normal_cumulative(x);
+      return x * (in_tail.any() ? select(in_tail, normal(x).cumulative, cumulative) : cumulative);
+    });
     case F::silu:       return vectors<T>(2, [](V x) { return x * sigmoid(x); });
     case F::softplus:   return vectors<T>(6, [](V x, Constants k) {
       const V z = x * k.a;
@@ -156,8 +176,22 @@ CostedKernel real_formula(Formula formula) {
       return fma(-0.5, slope, error) * slope;
     });
     case F::squared_difference:  return vectors<T>(1, [](V x, V y) { return (x - y) * (x - y); });
-    case F::tanh_gradient:       return vectors<T>(1, [](V g, V y) { return g * fma(-y, y, 1); });
-    case F::sigmoid_gradient:    return vectors<T>(1, [](V g, V y) { return g * (1 - y) * y; });
+    case F::binary_cross_entropy: return vectors<T>(6, [](V x, V target, V positive) {
+      // negative softplus(x) + positive softplus(-x), in which nothing cancels.
+      const V negative = 1 - target, wrong = select(x > 0, negative, positive);
+      return fma(negative + positive, log1p(exp_of_negative(-abs(x))), select(equal(wrong, 0), 0, wrong * abs(x)));
+    });
+    case F::fused_tanh_gradient: return vectors<T>(1, [](V g, V y) { return g * fma(-y, y, 1); });
+    case F::tanh_gradient:       return vectors<T>(1, [](V g, V y, V x) {
+      const V slope = fma(-y, y, 1);
+      const Mask<T> saturated = slope < saturation;
+      return g * (saturated.any() ? select(saturated, 4 * sigmoid_slope(2 * x), slope) : slope);
+    });
+    case F::sigmoid_gradient:    return vectors<T>(1, [](V g, V y, V x) {
+      const V slope = (1 - y) * y;
+      const Mask<T> saturated = y > 1 - saturation;
+      return g * (saturated.any() ? select(saturated, sigmoid_slope(x), slope) : slope);
+    });
     case F::relu_gradient:       return vectors<T>(1, [](V g, V y) { return select(y <= 0, 0, g); });
     case F::leaky_relu_gradient: return vectors<T>(1, [](V g, V x, Constants k) { return select(x > 0, g, g * k.a); });
     case F::elu_gradient:        return vectors<T>(2, [](V g, V x, Constants k) {

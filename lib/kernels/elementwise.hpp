@@ -34,6 +34,7 @@ enum class Formula : std::uint8_t {
   floor,
   ceil,
   round,
+  power_of_two_floor,  // the normal power of two at or below x; 1 unless x is positive and finite
   sqrt,
   rsqrt,
   exp,
@@ -50,12 +51,16 @@ enum class Formula : std::uint8_t {
   elu,         // alpha a
   gelu,
   silu,
-  softplus,  // beta a, threshold b
-  huber,     // (x, y), delta a
-  // First derivatives in one pass, from (g, y) for the first three and from (g, x) for the others.
+  softplus,              // beta a, threshold b
+  huber,                 // (x, y), delta a
+  binary_cross_entropy,  // (logit, target, the weight of the positive part)
+  // First derivatives in one pass, from (g, y).
+  fused_tanh_gradient,  // for products that never store x
+  relu_gradient,
+  // From (g, y, x).
   tanh_gradient,
   sigmoid_gradient,
-  relu_gradient,
+  // From (g, x).
   leaky_relu_gradient,
   elu_gradient,
   gelu_gradient,

@@ -103,6 +103,8 @@ DIFFERENCES = {
     and c.arguments[3] is not None and not c.arguments[3].log().isfinite().all(),
     "a variance with a correction above its count has a NaN gradient": lambda c: c.name in ("var", "stddev") and c.arguments[2] > 1,
     "batch_norm with an infinite weight": lambda c: c.name == "batch_norm" and c.arguments[3] is not None and c.arguments[3].isinf().any(),
+    "an infinite logit has a binary cross-entropy of 0 or infinity, not NaN": lambda c: c.name == "bce_with_logits"
+    and not c.is_finite(),
     "gelu(inf) is inf": lambda c: c.name == "gelu" and c.tensors[0].isposinf().any(),
     "how far an infinity or a NaN spreads in convolution, attention and recurrence": lambda c: c.name in HAVE_IMPLICIT_ZEROS and not c.is_finite(),
 }

@@ -81,8 +81,9 @@ Tensor ops::attention_weights(const Tensor& query, const Tensor& key, const Atte
   if (mask.defined()) scores = scores + mask;
   if (options.is_causal)
     scores = masked_fill(scores, arange(key.size(-2)) > arange(query.size(-2)).unsqueeze(1), -INFINITY);
-  if (!mask.defined()) return dropout(softmax(scores, -1), options.dropout_p);
-  const Tensor fully_masked = all(scores == -INFINITY, -1, true);
+  if (scores.numel() == 0) return scores;
+  const Tensor fully_masked = amax(scores.detach(), -1, true) == -INFINITY;
+  if (any(fully_masked).item() == 0) return dropout(softmax(scores, -1), options.dropout_p);
   return dropout(masked_fill(softmax(masked_fill(scores, fully_masked, 0), -1), fully_masked, 0),
                  options.dropout_p);
 }

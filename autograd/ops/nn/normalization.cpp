@@ -5,9 +5,12 @@
 #include <gradus/autograd/ops/math.hpp>
 #include <gradus/autograd/ops/nn/fused.hpp>
 #include <gradus/autograd/ops/reductions.hpp>
+#include <gradus/autograd/ops/rescaling.hpp>
+#include <gradus/lib/kernels/conditioning.hpp>
 #include <gradus/lib/kernels/nn/batch_norm.hpp>
 #include <gradus/lib/kernels/nn/layer_norm.hpp>
 
+#include <cmath>
 #include <limits>
 
 namespace gradus {
@@ -26,14 +29,35 @@ Tensor affine(Tensor y, const Tensor& weight, const Tensor& bias, const Shape& s
   return bias.defined() ? y + bias.reshape(shape) : y;
 }
 
+// x / sqrt(mean(x^2) + eps) along `dims`, after subtracting the mean if `centers`. Accurate for any finite x.
+Tensor normalized(const Tensor& x, const Dims& dims, double eps, bool centers) {
+  const double least_unit = std::sqrt(eps);
+  const Rescaled z = centers ? rescale_deviations(x, dims, least_unit) : rescale(x, dims, least_unit);
+  return z.values * rsqrt(mean(square(z.values), dims, true) + square(least_unit / z.unit));
+}
+
+// The composed forms serve higher derivatives, and inputs on which the kernels would be inaccurate.
+Tensor composed_row_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, int64_t rows,
+                         const kernel::RowNorm& norm) {
+  const Tensor y = normalized(x.reshape({rows, norm.length}), 1, norm.eps, norm.centers);
+  return affine(y, weight, bias, {norm.length}).reshape(x.shape());
+}
+
+Tensor composed_batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& center,
+                           const Tensor& variance, const BatchNormalizationOptions& options) {
+  const Shape each_channel{x.size(1), 1};
+  const Tensor z = x.reshape({x.size(0), x.size(1), x.shape().sub(2, x.dim()).numel()});
+  const Tensor y = options.training ? normalized(z, {0, 2}, options.eps, true)
+                                    : (z - center.reshape(each_channel)) *
+                                          rsqrt(variance + options.eps).reshape(each_channel);
+  return affine(y, weight, bias, each_channel).reshape(x.shape());
+}
+
 void row_norm_backward(const Context& c, const kernel::RowNorm& norm) {
   const Tensor &x = c.saved(0), &statistics = c.saved(3);
   if (is_grad_enabled()) {
     return differentiate_definition<3>(c, [&](const Tensor& input, const Tensor& weight, const Tensor& bias) {
-      Tensor rows = input.reshape({statistics.size(0), norm.length});
-      if (norm.centers) rows = rows - mean(rows, 1, true);
-      return affine(rows * rsqrt(mean(square(rows), 1, true) + norm.eps), weight, bias, {norm.length})
-          .reshape(x.shape());
+      return composed_row_norm(input, weight, bias, statistics.size(0), norm);
     });
   }
   Tensor dx = c.grad().is_contiguous() ? c.reuse_grad() : empty_like(x);
@@ -58,8 +82,10 @@ Tensor row_norm(const char* op, const Tensor& x, const Shape& shape, const Tenso
   check_eps(op, eps);
   const kernel::RowNorm norm{shape.numel(), eps, centers};
   const Tensor y = empty_like(x), statistics = empty({x.shape().sub(0, leading).numel(), 2}, x.dtype());
-  kernel::normalize_rows(norm, y.array(), statistics.array(), x.array().contiguous(),
-                         contiguous_or_none(weight), contiguous_or_none(bias));
+  if (!kernel::normalize_rows(norm, y.array(), statistics.array(), x.array().contiguous(),
+                              contiguous_or_none(weight), contiguous_or_none(bias))) {
+    return composed_row_norm(x, weight, bias, statistics.size(0), norm);
+  }
   return record(op, y, {x, weight, bias}, save(x, weight, bias, statistics),
                 [norm](const Context& c) { row_norm_backward(c, norm); });
 }
@@ -95,13 +121,7 @@ void batch_norm_backward(const Context& c, const BatchNormalizationOptions& opti
   const Tensor &x = c.saved(0), &center = c.saved(3), &variance = c.saved(4);
   if (is_grad_enabled()) {
     return differentiate_definition<3>(c, [&](const Tensor& input, const Tensor& weight, const Tensor& bias) {
-      const Shape each_channel{x.size(1), 1};
-      const Tensor z = input.reshape({x.size(0), x.size(1), x.shape().sub(2, x.dim()).numel()});
-      const Tensor centered = z - (options.training ? mean(z, {0, 2}) : center).reshape(each_channel);
-      const Tensor batch_variance =
-          (options.training ? mean(square(centered), {0, 2}) : variance).reshape(each_channel);
-      return affine(centered * rsqrt(batch_variance + options.eps), weight, bias, each_channel)
-          .reshape(x.shape());
+      return composed_batch_norm(input, weight, bias, center, variance, options);
     });
   }
   const ChannelLayout layout(x.array());
@@ -154,14 +174,22 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
     return options.training ? full(channels, 1, dtype) : Tensor(running.array().copy(dtype));
   };
   const Tensor center = moment(running_mean), variance = moment(running_var), y = layout.empty_like(x);
+  bool accurate = true;
   if (options.training && count > 0) {
     kernel::channel_moments(center.array(), variance.array(), values);
+    accurate = kernel::all_well_conditioned(center.array(), variance.array(), options.eps);
+    if (!accurate) {
+      const Rescaled z = rescale_deviations(Tensor(values), {0, 2});
+      center.copy_(z.center.flatten());
+      variance.copy_((mean(square(z.values), {0, 2}, true) * z.unit * z.unit).flatten());
+    }
     if (running_mean.defined()) {
       const NoGrad guard;
       running_mean.mul_(1 - options.momentum).add_(center, options.momentum);
       running_var.mul_(1 - options.momentum).add_(variance, options.momentum * count / (count - 1));
     }
   }
+  if (!accurate) return composed_batch_norm(x, weight, bias, center, variance, options);
   kernel::normalize_channels(
       {center.array(), variance.array(), contiguous_or_none(weight), options.eps, options.training},
       layout.of(y), values, contiguous_or_none(bias));

@@ -3,6 +3,8 @@
 #include <gradus/autograd/ops/nn/activations.hpp>
 #include <gradus/autograd/ops/nn/loss_terms.hpp>
 
+#include <cmath>
+
 namespace gradus {
 namespace {
 
@@ -11,6 +13,22 @@ using namespace ops;
 void check_pointwise(const char* op, const Tensor& input, const Tensor& target) {
   check_loss_shapes(op, input, target);
   real_dtype(op, {input, target});
+}
+
+Tensor positive_weights(const Tensor& target, const Tensor& pos_weight) {
+  return pos_weight.defined() ? target * pos_weight : target;
+}
+
+// Of (1 - target) softplus(x) + pos_weight target softplus(-x). Each class has its own term, so that the
+// small gradient of a confident, right answer is no difference of large numbers.
+void binary_cross_entropy_backward(const Context& c) {
+  const Tensor &x = c.saved(0), &target = c.saved(1), &pos_weight = c.saved(2), &g = c.grad();
+  const auto exact_softplus = [](const Tensor& z) { return softplus(z, 1, INFINITY); };
+  if (c.needs(0))
+    c.send(0, g * ((1 - target) * sigmoid(x) - positive_weights(target, pos_weight) * sigmoid(-x)));
+  if (c.needs(1))
+    c.send(1, g * (pos_weight.defined() ? pos_weight * exact_softplus(-x) - exact_softplus(x) : -x));
+  if (c.needs(2)) c.send(2, g * target * exact_softplus(-x));
 }
 
 }  // namespace
@@ -43,10 +61,11 @@ Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& targe
       fail(op, ": expected weights that broadcast to shape ", target.shape(), ", got shape ", scale->shape());
     }
   }
-  // -log sigmoid(x). Past this threshold softplus is the identity to the last bit of a double.
-  Tensor positive = softplus(-input, 1, 40);
-  if (options.pos_weight.defined()) positive = positive * ((options.pos_weight - 1) * target + 1);
-  const Tensor terms = (1 - target) * input + positive;
+  const Tensor positive = positive_weights(target.detach(), options.pos_weight);
+  const Tensor values = compute(op, Formula::binary_cross_entropy, input.dtype(),
+                                {&input.array(), &target.array(), &positive.array()});
+  const Tensor terms = record(op, values, {input, target, options.pos_weight},
+                              save(input, target, options.pos_weight), binary_cross_entropy_backward);
   return reduce_terms(options.weight.defined() ? terms * options.weight : terms, options.reduction);
 }
 

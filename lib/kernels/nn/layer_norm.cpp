@@ -1,8 +1,11 @@
 // Normalizes rows, forward and backward.
 #include <gradus/lib/kernels/nn/layer_norm.hpp>
 
+#include <gradus/lib/kernels/conditioning.hpp>
 #include <gradus/lib/kernels/reduce.hpp>
 #include <gradus/lib/kernels/tuning.hpp>
+
+#include <atomic>
 
 #include <gradus/lib/kernels/simd/target.hpp>
 #define HWY_TARGET_INCLUDE <gradus/lib/kernels/nn/layer_norm.cpp>
@@ -14,19 +17,22 @@ HWY_BEFORE_NAMESPACE();
 namespace gradus::kernel::HWY_NAMESPACE {
 
 template <class T>
-void normalize_band(const RowNorm& norm, T* y, T* statistics, const T* x, const T* weight, const T* bias,
+bool normalize_band(const RowNorm& norm, T* y, T* statistics, const T* x, const T* weight, const T* bias,
                     int64_t rows) {
   const int64_t n = norm.length;
   for (int64_t row = 0; row < rows; ++row) {
     statistics[2 * row] = norm.centers ? row_sum<T>(n, [=](auto at) { return at.load(x + row * n); }) / n : 0;
   }
+  bool accurate = true;
   // A second pass, because the mean of the squares less the square of the mean would cancel.
   for (int64_t row = 0; row < rows; ++row) {
     const T squares = row_sum<T>(n, [=, mean = statistics[2 * row]](auto at) {
       const Vec<T> centered = at.load(x + row * n) - mean;
       return centered * centered;
     });
-    statistics[2 * row + 1] = 1 / std::sqrt(squares / n + static_cast<T>(norm.eps));
+    const T variance = squares / n, eps = static_cast<T>(norm.eps);
+    accurate = accurate && is_well_conditioned(statistics[2 * row], variance, eps);
+    statistics[2 * row + 1] = 1 / std::sqrt(variance + eps);
   }
   for (int64_t row = 0; row < rows; ++row) {
     for_lanes<T>(n, [=, mean = statistics[2 * row], scale = statistics[2 * row + 1]](auto at) {
@@ -35,6 +41,7 @@ void normalize_band(const RowNorm& norm, T* y, T* statistics, const T* x, const 
       at.store(y + row * n, bias != nullptr ? value + at.load(bias) : value);
     });
   }
+  return accurate;
 }
 
 // With u the normalized row and g = dy weight: dx = (g - mean(g) - u mean(g u)) / stddev.
@@ -80,18 +87,22 @@ HWY_EXPORT(normalize_band_versions);
 HWY_EXPORT(band_gradient_versions);
 using tuning::layer_norm_band;
 
-void normalize_rows(const RowNorm& norm, const Array& y, const Array& statistics, const Array& x,
+bool normalize_rows(const RowNorm& norm, const Array& y, const Array& statistics, const Array& x,
                     const Array& weight, const Array& bias) {
+  std::atomic<bool> accurate = true;
   with_real_type(x.dtype(), [&]<class T>(T) {
+    const auto normalize = GRADUS_DISPATCH_REAL(normalize_band, T);
     parallel_ranges(statistics.shape()[0], 2 * norm.length + 50, [&](int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; row += layer_norm_band) {
-        GRADUS_DISPATCH_REAL(normalize_band, T)
-        (norm, y.data<T>() + row * norm.length, statistics.data<T>() + 2 * row,
-         x.data<T>() + row * norm.length, weight.data<T>(), bias.data<T>(),
-         std::min(layer_norm_band, end - row));
+      for (int64_t row = begin; row < end && accurate; row += layer_norm_band) {
+        const int64_t first = row * norm.length;
+        if (!normalize(norm, y.data<T>() + first, statistics.data<T>() + 2 * row, x.data<T>() + first,
+                       weight.data<T>(), bias.data<T>(), std::min(layer_norm_band, end - row))) {
+          accurate = false;
+        }
       }
     });
   });
+  return accurate;
 }
 
 void normalize_rows_gradient(const RowNorm& norm, const Array& dx, const Array& d_affine, const Array& dy,

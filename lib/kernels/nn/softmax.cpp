@@ -1,6 +1,7 @@
 // Softmax along rows or down columns, forward and backward.
 #include <gradus/lib/kernels/nn/softmax.hpp>
 
+#include <gradus/lib/kernels/conditioning.hpp>
 #include <gradus/lib/kernels/tuning.hpp>
 #include <gradus/lib/runtime/parallel.hpp>
 
@@ -18,32 +19,54 @@ void softmax_rows(Softmax kind, T* y, const T* x, int64_t rows, int64_t count) {
   for (int64_t row = 0; row < rows; ++row, x += count, y += count) {
     const T top = row_max(x, count);
     if (kind == Softmax::plain) {
-      const Vec<T> scale = 1 / row_sum<T>(count, [=](auto at) {
-                             const Vec<T> e = exp_of_negative(at.load(x) - top);
-                             at.store(y, e);
-                             return e;
-                           });
-      for_lanes<T>(count, [=](auto at) { at.store(y, at.load(y) * scale); });
+      const T total = row_sum<T>(count, [=](auto at) {
+        const Vec<T> e = exp_of_negative(at.load(x) - top);
+        at.store(y, e);
+        return e;
+      });
+      for_lanes<T>(count, [=, scale = 1 / total](auto at) { at.store(y, at.load(y) * scale); });
     } else {
+      // The largest terms are exactly 1. Kept apart, they don't round away the small ones of a confident row.
+      Vec<T> ones;
+      const T small = row_sum<T>(count, [=, &ones](auto at) {
+        const Vec<T> shifted = at.load(x) - top;
+        const Mask<T> is_top = shifted >= 0;
+        ones += at.masked(select(is_top, 1, 0), 0);
+        return select(is_top, 0, exp_of_negative(shifted));
+      });
+      const T excess = small + (sum_of_lanes(ones) - 1);
+      const T shift = excess < saturation ? std::log1p(excess) : std::log(1 + excess);
       // Subtracting in two steps keeps the logarithm's digits beside a huge logit.
-      const T shift = std::log(row_sum<T>(count, [=](auto at) { return exp_of_negative(at.load(x) - top); }));
       for_lanes<T>(count, [=](auto at) { at.store(y, at.load(x) - top - shift); });
     }
   }
 }
 
-// dy - total exp(y). A line that the loss ignores has a total of 0, and gets 0 even where y is NaN.
+// dy - total exp(y). With exp(y) as 2^n (1 + fraction), a probability near 1 cancels exactly. A line that the
+// loss ignores has a total of 0, and gets 0 even where y is NaN.
 template <class T>
 HWY_INLINE Vec<T> log_softmax_gradient(Vec<T> dy, Vec<T> y, Vec<T> total) {
-  return select(abs(total) <= 0, dy, fma(-total, exp_of_negative(y), dy));
+  const Vec<T> bounded = at_least(y, exp_underflow<T>),
+               shifted = fma(std::numbers::log2e, bounded, rounder<T>);
+  const Vec<T> scaled = total * select(y < exp_underflow<T>, 0, power_of_two(shifted));
+  return select(equal(total, 0), dy, fma(-scaled, reduced_expm1(bounded, shifted - rounder<T>), dy - scaled));
 }
 
+// Softmax's gradient sums to 0. Where a probability near 1 makes dy - mean cancel, what is left of that sum
+// is the error of the mean, which a further pass takes out.
 template <class T>
 void softmax_gradient_rows(Softmax kind, T* dx, const T* dy, const T* y, int64_t rows, int64_t count) {
   for (int64_t row = 0; row < rows; ++row, dx += count, dy += count, y += count) {
     if (kind == Softmax::plain) {
       const T mean = row_sum<T>(count, [=](auto at) { return at.load(dy) * at.load(y); });
-      for_lanes<T>(count, [=](auto at) { at.store(dx, at.load(y) * (at.load(dy) - mean)); });
+      Vec<T> top;
+      for_lanes<T>(count, [=, &top](auto at) {
+        top = at_least(top, at.load(y));
+        at.store(dx, at.load(y) * (at.load(dy) - mean));
+      });
+      if (!(top > 1 - saturation).any()) continue;
+      const T error = row_sum<T>(count, [=](auto at) { return at.load(dx); });
+      for_lanes<T>(count, [=](auto at) { at.store(dx, fma(-error, at.load(y), at.load(dx))); });
     } else {
       const T total = row_sum<T>(count, [=](auto at) { return at.load(dy); });
       for_lanes<T>(count,
@@ -55,23 +78,26 @@ void softmax_gradient_rows(Softmax kind, T* dx, const T* dy, const T* y, int64_t
 // The same down `width` neighbouring columns of `count` rows that lie `stride` apart.
 template <class T>
 void softmax_columns(Softmax kind, T* y, const T* x, int64_t count, int64_t width, int64_t stride) {
-  const pool::Scratch<T> scratch(2 * width);
-  T *top = scratch.data(), *total = top + width;
+  const pool::Scratch<T> scratch(3 * width);
+  T *top = scratch.data(), *total = top + width, *ones = total + width;
   const auto each = [=](const auto& body) {
     for (int64_t row = 0; row < count; ++row) {
       for_lanes<T>(width, [&](auto at) { body(at, y + row * stride, at.load(x + row * stride)); });
     }
   };
   std::fill_n(top, width, -infinity<T>);
-  std::fill_n(total, width, T{0});
+  std::fill_n(total, 2 * width, T{0});
   each([=](auto at, T*, Vec<T> value) { at.store(top, maximum(at.load(top), value)); });
   each([=](auto at, T* out, Vec<T> value) {
     const Vec<T> shifted = value - at.load(top), term = exp_of_negative(shifted);
     at.store(out, kind == Softmax::plain ? term : shifted);
-    at.store(total, at.load(total) + term);
+    if (kind == Softmax::plain) return at.store(total, at.load(total) + term);
+    at.store(total, at.load(total) + select(shifted >= 0, 0, term));
+    at.store(ones, at.load(ones) + select(shifted >= 0, 1, 0));
   });
   for_lanes<T>(width, [=](auto at) {
-    at.store(total, kind == Softmax::plain ? 1 / at.load(total) : log(at.load(total)));
+    at.store(total,
+             kind == Softmax::plain ? 1 / at.load(total) : log1p(at.load(total) + (at.load(ones) - 1)));
   });
   each([=](auto at, T* out, Vec<T>) {
     at.store(out, kind == Softmax::plain ? at.load(out) * at.load(total) : at.load(out) - at.load(total));
@@ -92,9 +118,17 @@ void softmax_gradient_columns(Softmax kind, T* dx, const T* dy, const T* y, int6
   each([=](auto at, T*, Vec<T> g, Vec<T> output) {
     at.store(total, at.load(total) + (kind == Softmax::plain ? g * output : g));
   });
-  each([=](auto at, T* out, Vec<T> g, Vec<T> output) {
+  Vec<T> top;
+  each([=, &top](auto at, T* out, Vec<T> g, Vec<T> output) {
+    top = at_least(top, output);
     at.store(out, kind == Softmax::plain ? output * (g - at.load(total))
                                          : log_softmax_gradient(g, output, at.load(total)));
+  });
+  if (!(top > 1 - saturation).any()) return;  // which logarithms of probabilities never are
+  std::fill_n(total, width, T{0});
+  each([=](auto at, T* out, Vec<T>, Vec<T>) { at.store(total, at.load(total) + at.load(out)); });
+  each([=](auto at, T* out, Vec<T>, Vec<T> output) {
+    at.store(out, fma(-at.load(total), output, at.load(out)));
   });
 }
 

@@ -4,6 +4,8 @@
 #include <gradus/lib/kernels/loop.hpp>
 #include <gradus/lib/runtime/parallel.hpp>
 
+#include <cmath>
+
 #include <gradus/lib/kernels/simd/target.hpp>
 #define HWY_TARGET_INCLUDE <gradus/lib/kernels/nn/squared_error.cpp>
 #include <hwy/foreach_target.h>
@@ -14,9 +16,9 @@ HWY_BEFORE_NAMESPACE();
 namespace gradus::kernel::HWY_NAMESPACE {
 
 template <class T>
-T sum_squared_differences(const T* x, const T* y, int64_t count) {
+T sum_squared_differences(const T* x, const T* y, int64_t count, T factor) {
   return row_sum<T>(count, [=](auto at) {
-    const Vec<T> difference = at.load(x) - at.load(y);
+    const Vec<T> difference = (at.load(x) - at.load(y)) * factor;
     return difference * difference;
   });
 }
@@ -41,11 +43,17 @@ HWY_EXPORT(scale_differences_versions);
 void squared_error(const Array& out, const Array& x, const Array& y, double scale) {
   if (!same_flat_layout(x, y)) return squared_error(out, x.contiguous(), y.contiguous(), scale);
   with_real_type(x.dtype(), [&]<class T>(T) {
-    const double total = parallel_sum(x.numel(), 1, [&](int64_t begin, int64_t end) {
-      return GRADUS_DISPATCH_REAL(sum_squared_differences, T)(x.data<T>() + begin, y.data<T>() + begin,
-                                                              end - begin);
-    });
-    *out.data<T>() = static_cast<T>(scale * total);
+    const auto sum_times = [&](T factor) {
+      return parallel_sum(x.numel(), 1, [&](int64_t begin, int64_t end) {
+        return GRADUS_DISPATCH_REAL(sum_squared_differences, T)(x.data<T>() + begin, y.data<T>() + begin,
+                                                                end - begin, factor);
+      });
+    };
+    // A sum may overflow where its mean doesn't. The square of this unit is more than any number of terms.
+    constexpr T unit = 0x1p32;
+    const double total = sum_times(1);
+    *out.data<T>() =
+        static_cast<T>(std::isinf(total) ? scale * sum_times(1 / unit) * unit * unit : scale * total);
   });
 }
 

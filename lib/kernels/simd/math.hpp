@@ -95,12 +95,15 @@ HWY_INLINE Vec<T> exp(Vec<T> x) {
   return fma(reduced_expm1(x, n), scale, scale) * power_of_two(rest);
 }
 
-/// A quicker exp for x <= 0. It gives zero where the result would be near the denormals, which are slow.
+/// Below this, exp is near the denormals, which are slow.
+template <class T>
+inline constexpr T exp_underflow = is_float<T> ? -87 : -708;
+
+/// A quicker exp for x <= 0. It gives zero below exp_underflow.
 template <class T>
 HWY_INLINE Vec<T> exp_of_negative(Vec<T> x) {
-  constexpr T smallest = is_float<T> ? -87 : -708;
   const Vec<T> shifted = fma(std::numbers::log2e, x, rounder<T>), scale = power_of_two(shifted);
-  return select(x < smallest, 0, fma(reduced_expm1(x, shifted - rounder<T>), scale, scale));
+  return select(x < exp_underflow<T>, 0, fma(reduced_expm1(x, shifted - rounder<T>), scale, scale));
 }
 
 template <class T>

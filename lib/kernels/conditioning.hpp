@@ -1,0 +1,34 @@
+// Cheap tests of whether a plain formula has kept its accuracy. Where one fails, the op takes a slower path.
+#pragma once
+
+#include <gradus/lib/core/array.hpp>
+
+#include <limits>
+
+namespace gradus::kernel {
+
+/// A probability this near to 0 or 1, or a slope this small, has lost six bits if it came from a subtraction.
+inline constexpr double saturation = 0x1p-6;
+
+/// Whether a positive number can be squared without overflow or underflow.
+template <class T>
+bool is_moderate(T x) {
+  static_assert(std::same_as<T, float> || std::same_as<T, double>);
+  constexpr T limit = std::same_as<T, float> ? 0x1p63 : 0x1p511;
+  return x >= 1 / limit && x <= limit;
+}
+
+/// Whether (x - mean) / sqrt(variance + eps) is accurate: the squares stayed in range, and the rounding error
+/// of the mean is small beside the deviations.
+template <class T>
+bool is_well_conditioned(T mean, T variance, T eps) {
+  constexpr T most_deviations = 64;  // from zero to the mean, which costs six bits
+  return is_moderate(variance + eps) && mean * mean <= most_deviations * most_deviations * variance;
+}
+
+/// The tests for every element of contiguous real arrays.
+bool all_finite(const Array& x);
+bool all_moderate(const Array& x);
+bool all_well_conditioned(const Array& mean, const Array& variance, double eps = 0);
+
+}  // namespace gradus::kernel
