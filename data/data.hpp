@@ -1,3 +1,4 @@
+// All of gradus::data.
 #pragma once
 
 #include <gradus/data/dataset.hpp>

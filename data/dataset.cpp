@@ -1,3 +1,4 @@
+// Stacks and gathers samples into batches, and splits data sets.
 #include <gradus/data/dataset.hpp>
 
 #include <gradus/lib/core/random.hpp>
@@ -14,11 +15,11 @@ void check_index(const char* who, int64_t index, int64_t size) {
   if (index < 0 || index >= size) fail(who, ": index ", index, " is out of range for ", size, " samples");
 }
 
-Tensor room_for(int64_t count, const Tensor& sample) {
+Tensor empty_batch(int64_t count, const Tensor& sample) {
   return sample.defined() ? Tensor(Array(sample.shape().inserted(0, count), sample.dtype())) : Tensor();
 }
 
-void put_row(const Tensor& batch, int64_t row, const Tensor& sample, const char* part, int64_t index) {
+void copy_into_row(const Tensor& batch, int64_t row, const Tensor& sample, const char* part, int64_t index) {
   if (!batch.defined() && !sample.defined()) return;
   if (!batch.defined() || !sample.defined()) {
     fail("Dataset: some samples of a batch have no ", part, " and others have one (sample ", index, ")");
@@ -76,11 +77,11 @@ Batch Dataset::batch(std::span<const int64_t> indices, std::uint64_t seed) const
   };
   const int64_t count = std::ssize(indices);
   const Sample first = fetch(count > 0 ? indices[0] : 0);  // An empty batch has shapes too.
-  Batch stacked{room_for(count, first.input), room_for(count, first.target)};
+  Batch stacked{empty_batch(count, first.input), empty_batch(count, first.target)};
   for (int64_t row = 0; row < count; ++row) {
     const Sample sample = row == 0 ? first : fetch(indices[row]);
-    put_row(stacked.inputs, row, sample.input, "input", indices[row]);
-    put_row(stacked.targets, row, sample.target, "target", indices[row]);
+    copy_into_row(stacked.inputs, row, sample.input, "input", indices[row]);
+    copy_into_row(stacked.targets, row, sample.target, "target", indices[row]);
   }
   return stacked;
 }
@@ -131,8 +132,6 @@ Transformed::Transformed(AnyDataset dataset, std::function<Sample(Sample)> trans
   if (!transform_) fail("Transformed: the transform is empty");
 }
 
-void shuffle(std::span<int64_t> indices, std::uint64_t seed) { Generator(seed).shuffle(indices); }
-
 std::vector<Subset> random_split(const AnyDataset& dataset, std::span<const double> lengths,
                                  std::optional<std::uint64_t> seed) {
   const int64_t size = dataset->size();
@@ -153,7 +152,7 @@ std::vector<Subset> random_split(const AnyDataset& dataset, std::span<const doub
 
   std::vector<int64_t> order(size);
   std::iota(order.begin(), order.end(), 0);
-  shuffle(order, seed ? *seed : default_generator().next());
+  Generator(seed ? *seed : default_generator().next()).shuffle(order);
   std::vector<Subset> parts;
   auto next = order.begin();
   for (const int64_t count : counts) {

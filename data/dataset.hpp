@@ -1,3 +1,4 @@
+// Data sets: numbered samples from tensors, from other data sets, or from your own code.
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>
@@ -94,9 +95,6 @@ class Transformed : public Dataset {
   AnyDataset dataset_;
   std::function<Sample(Sample)> transform_;
 };
-
-/// Permutes `indices` in a way that depends on the seed alone.
-void shuffle(std::span<int64_t> indices, std::uint64_t seed);
 
 /// Deals the samples into parts whose `lengths` are fractions that sum to 1, or counts that sum to size().
 /// Without a seed it draws one, and so follows manual_seed().

@@ -49,7 +49,7 @@ Tensor fingerprint(const DataLoader& loader) {
   const int64_t size = dataset.size(), samples = std::min(size, fingerprint_samples);
   const int64_t batches = (samples + fingerprint_batch - 1) / fingerprint_batch;
   Projection inputs, targets;
-  // Each batch spans the whole set, so that stopping early leaves no part of it unseen.
+  // Each batch spans the entire set, so that stopping early leaves no part of it unseen.
   for (int64_t first = 0, elements = 0; first < batches && elements < fingerprint_elements; ++first) {
     std::vector<int64_t> indices;
     for (int64_t i = first; i < samples; i += batches)

@@ -1,3 +1,4 @@
+// Parses an IDX file: a type code, big-endian sizes, and the elements.
 #include <gradus/data/idx.hpp>
 
 #include <gradus/lib/io/stored_type.hpp>

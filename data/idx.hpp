@@ -1,3 +1,4 @@
+// The reader of IDX files.
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>

@@ -1,3 +1,4 @@
+// Derives an epoch's order and each rank's batches from the loader's position.
 #include <gradus/data/loader.hpp>
 
 #include <gradus/autograd/mode.hpp>
@@ -35,7 +36,7 @@ struct DataLoader::Epoch {
     Generator generator(Generator(loader.position_.seed).peek(loader.position_.epoch));
     sample_seed = generator.next();
     std::iota(order.begin(), order.end(), 0);
-    if (loader.options_.shuffle) shuffle(order, generator.next());
+    if (loader.options_.shuffle) Generator(generator.next()).shuffle(order);
     if (loader.options_.num_workers > 0 && start < stop) {
       prefetcher = std::make_unique<Prefetcher>(
           loader.options_.num_workers, (stop - start - 1) / batch_size + 1,

@@ -1,3 +1,4 @@
+// DataLoader, which cuts a data set into batches.
 #pragma once
 
 #include <gradus/data/dataset.hpp>
@@ -23,7 +24,7 @@ struct LoaderPosition {
   bool operator==(const LoaderPosition&) const = default;
 };
 
-/// Cuts a data set into batches. Each loop over it is one epoch: `for (auto [inputs, targets] : loader)`.
+/// Each loop over it is one epoch: `for (auto [inputs, targets] : loader)`.
 class DataLoader {
  public:
   class Iterator;

@@ -1,3 +1,4 @@
+// The worker threads of a loader, and the ring of batches that they fill.
 #include <gradus/data/prefetcher.hpp>
 
 #include <gradus/lib/runtime/threads.hpp>

@@ -1,3 +1,4 @@
+// Makes batches 0 to `count` - 1 on worker threads, a few ahead of their use, and hands them out in order.
 #pragma once
 
 #include <gradus/data/dataset.hpp>
@@ -10,7 +11,6 @@
 
 namespace gradus::data {
 
-/// Makes batches 0 to `count` - 1 on worker threads, a few ahead of their use, and hands them out in order.
 class Prefetcher {
  public:
   Prefetcher(int workers, int64_t count, std::function<Batch(int64_t)> make);

@@ -1,3 +1,4 @@
+// Finds downloaded data sets, and reads MNIST's four files.
 #include <gradus/data/sets.hpp>
 
 #include <gradus/data/idx.hpp>

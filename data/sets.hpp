@@ -1,3 +1,4 @@
+// The public data sets that the examples use.
 #pragma once
 
 #include <gradus/data/dataset.hpp>

@@ -1,3 +1,4 @@
+// Each column's mean and standard deviation.
 #include <gradus/data/standardize.hpp>
 
 #include <gradus/autograd/factories.hpp>

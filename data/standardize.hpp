@@ -1,10 +1,11 @@
+// Shifts and scales each column to mean 0 and variance 1.
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>
 
 namespace gradus::data {
 
-/// Shifts and scales each column to mean 0 and variance 1. Fit it on the training rows alone.
+/// Fit it on the training rows alone.
 struct Standardizer {
   /// Over the first dimension, dividing by n and leaving NaNs out. A constant column gets a scale of 1.
   static Standardizer fit(const Tensor& rows);

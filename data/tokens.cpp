@@ -1,3 +1,4 @@
+// Turns UTF-8 text into tokens and back, and cuts tokens into windows.
 #include <gradus/data/tokens.hpp>
 
 #include <gradus/lib/file.hpp>

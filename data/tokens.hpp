@@ -1,3 +1,4 @@
+// Text as data for a character-level language model.
 #pragma once
 
 #include <gradus/data/dataset.hpp>

@@ -39,7 +39,7 @@ Tensor Accuracy::operator()(const Tensor& logits, const Tensor& targets) const {
   const auto predictions = (is_binary ? logits > 0 : argmax(logits, 1)).to_vector<double>();
   const auto labels = (has_probabilities ? most_probable_classes(targets) : targets).to_vector<double>();
 
-  const ops::LossObserver* loss = ops::LossObserver::current();
+  const ops::LossObserver* loss = ops::LossObserver::current;
   const int64_t usual = NLLLossOptions().ignore_index;
   const int64_t ignored = ignore_index.value_or(loss != nullptr ? loss->ignore_index.value_or(usual) : usual);
   const auto last_class = static_cast<double>(is_binary ? 1 : width - 1);

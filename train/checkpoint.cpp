@@ -1,3 +1,4 @@
+// Writes a checkpoint, and restores all of its parts or none.
 #include <gradus/train/checkpoint.hpp>
 
 #include <gradus/data/fingerprint.hpp>
@@ -77,13 +78,12 @@ TensorFile Checkpoint::extra() const {
 }
 
 void Checkpoint::restore(const Parts& parts) const {
-  Generator generator;
-  load_state(generator, required_section(tensors(), "random."));
+  const Generator::State random = saved_random_state(required_section(tensors(), "random."));
   data::LoaderPosition position;
   if (parts.loader != nullptr)
     position = saved_position(*parts.loader, required_section(tensors(), "loader."));
 
-  // Each part loads whole or not at all, so only the earlier ones need undoing.
+  // Each part loads entirely or not at all, so only the earlier ones need undoing.
   const StateDict before = optim_state(parts);
   try {
     load_optim_state(parts, tensors());
@@ -93,7 +93,7 @@ void Checkpoint::restore(const Parts& parts) const {
     throw;
   }
   if (parts.loader != nullptr) parts.loader->set_position(position);
-  default_generator() = generator;
+  default_generator().set_state(random);
 }
 
 }  // namespace gradus::train

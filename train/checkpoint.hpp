@@ -1,3 +1,4 @@
+// Checkpoints: the state of a training run in one safetensors file.
 #pragma once
 
 #include <gradus/autograd/tensor_files.hpp>
@@ -20,7 +21,7 @@ struct Parts {
 };
 
 /// Writes one safetensors file with the parts, the calling thread's random state, and `extra`, which is the
-/// program's own. A save that fails or is killed leaves the previous file whole.
+/// program's own. A save that fails or is killed leaves the previous file intact.
 void save_checkpoint(const std::string& path, const Parts& parts, const TensorFile& extra = {});
 
 /// Restores the parts and the random state, so that training goes on with the same bits as if it had never

@@ -1,3 +1,4 @@
+// The validation loop.
 #include <gradus/train/evaluate.hpp>
 
 #include <gradus/autograd/mode.hpp>

@@ -1,3 +1,4 @@
+// Scores a model on a loader, and defines what fit and evaluate take as a loss.
 #pragma once
 
 #include <gradus/nn/module.hpp>

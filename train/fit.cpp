@@ -5,6 +5,7 @@
 #include <gradus/autograd/ops/arithmetic.hpp>
 #include <gradus/autograd/ops/reductions.hpp>
 #include <gradus/lib/core/random.hpp>
+#include <gradus/lib/runtime/system.hpp>
 #include <gradus/nn/modes.hpp>
 #include <gradus/nn/serialize.hpp>
 #include <gradus/optim/clip.hpp>
@@ -15,17 +16,13 @@
 #include <gradus/train/wiring_check.hpp>
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <utility>
 
 namespace gradus::train::detail {
 namespace {
 
-double clock_seconds() {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
-
+/// One call of fit().
 class Training {
  public:
   Training(nn::Module& model, optim::Optimizer& optimizer, data::DataLoader& loader,
@@ -76,7 +73,7 @@ class Training {
     if (checkpoint_ && options_.resume) state_ = checkpoint_->resume();
     if (restores_best() && state_.best_weights.empty()) history_.best.reset();  // That run didn't keep them.
     final_weights_.restore();
-    timed_from_ = clock_seconds();
+    timed_from_ = os::seconds();
   }
 
   void advance(Progress& progress) {
@@ -101,7 +98,7 @@ class Training {
     const Record& record = history_.records.back();
     if (follows_metric && has_metric) options_.schedule->step(record.validation_loss.value_or(record.loss));
     call_back(options_.on_record, record, progress);
-    timed_from_ = clock_seconds();
+    timed_from_ = os::seconds();
   }
 
   template <class Callback, class... Arguments>
@@ -150,7 +147,7 @@ class Training {
 
   /// False if the step must be skipped.
   bool clip() {
-    constexpr int64_t most_skipped_in_a_row = 20;
+    constexpr int64_t max_skipped_in_a_row = 20;
     if (options_.clip_value > 0) optim::clip_grad_value_(optimizer_.parameters(), options_.clip_value);
     if (options_.clip_norm == 0 ||
         std::isfinite(optim::clip_grad_norm_(optimizer_.parameters(), options_.clip_norm))) {
@@ -158,8 +155,8 @@ class Training {
       return true;
     }
     ++history_.skipped_steps;
-    if (++state_.skipped_in_a_row >= most_skipped_in_a_row) {
-      diverge(join("the gradient has not been finite for ", most_skipped_in_a_row, " steps"));
+    if (++state_.skipped_in_a_row >= max_skipped_in_a_row) {
+      diverge(join("the gradient has not been finite for ", max_skipped_in_a_row, " steps"));
     }
     return false;
   }
@@ -215,7 +212,8 @@ class Training {
   [[nodiscard]] int64_t total_steps() const {
     if (options_.epochs == 0) return options_.steps;
     const int64_t left = batches_left_in_epoch(), full = loader_.size();
-    const int64_t later_epochs = std::min(options_.epochs - state_.epoch - 1, INT64_MAX / 4 / (full + 1));
+    const int64_t max_epochs = INT64_MAX / 4 / (full + 1);  // More would overflow the count of steps.
+    const int64_t later_epochs = std::min(options_.epochs - state_.epoch - 1, max_epochs);
     const int64_t total =
         history_.steps + (later_epochs < 0 ? 0 : (left > 0 ? left : full) + later_epochs * full);
     return options_.steps > 0 ? std::min(total, options_.steps) : total;
@@ -239,20 +237,20 @@ class Training {
   }
 
   void count_time() {
-    const double now = clock_seconds();
+    const double now = os::seconds();
     state_.seconds += now - std::exchange(timed_from_, now);
   }
 
   [[nodiscard]] bool is_checkpoint_due() const {
     if (!checkpoint_ || replicas_.rank() != 0) return false;
     return (options_.checkpoint_every > 0 && history_.steps % options_.checkpoint_every == 0) ||
-           (options_.checkpoint_seconds > 0 && clock_seconds() - saved_at_ >= options_.checkpoint_seconds);
+           (options_.checkpoint_seconds > 0 && os::seconds() - saved_at_ >= options_.checkpoint_seconds);
   }
 
   void save() {
     count_time();
     if (checkpoint_) checkpoint_->save(state_);
-    saved_at_ = timed_from_ = clock_seconds();
+    saved_at_ = timed_from_ = os::seconds();
   }
 
   nn::Module& model_;
@@ -268,7 +266,7 @@ class Training {
   RunState state_;
   History& history_ = state_.history;
   bool is_first_batch_ = true;
-  double timed_from_ = clock_seconds(), saved_at_ = timed_from_;
+  double timed_from_ = os::seconds(), saved_at_ = timed_from_;
 };
 
 }  // namespace

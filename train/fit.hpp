@@ -1,3 +1,4 @@
+// fit, the training loop, and its options.
 #pragma once
 
 #include <gradus/train/checkpoint.hpp>

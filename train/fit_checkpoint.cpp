@@ -4,40 +4,39 @@
 #include <gradus/autograd/factories.hpp>
 #include <gradus/data/fingerprint.hpp>
 #include <gradus/lib/file.hpp>
+#include <gradus/lib/runtime/system.hpp>
 #include <gradus/train/sections.hpp>
 
-#include <unistd.h>
-
 #include <bit>
+#include <filesystem>
 #include <utility>
 
 namespace gradus::train::detail {
 namespace {
 
-StateDict saved_tally(const RunState& state) {
+StateDict saved_counts(const RunState& state) {
   const auto score = std::bit_cast<ScoreFields>(state.loss);
   return {{"epoch", tensor(state.epoch)},
           {"skipped_in_a_row", tensor(state.skipped_in_a_row)},
           {"seconds", optim::saved_number(state.seconds)},
           {"lr", optim::saved_number(state.lr)},
-          {"loss_sum", optim::saved_number(state.loss.times_rows)},
-          {"samples", optim::saved_number(state.loss.rows)},
           {"score", tensor(std::vector(score.begin(), score.end()))}};
 }
 
-void load_tally(RunState& state, const StateDict& saved) {
+void load_counts(RunState& state, const StateDict& saved) {
   optim::StateReader reader("fit", saved);
   state.epoch = reader.count("epoch");
   state.skipped_in_a_row = reader.count("skipped_in_a_row");
   state.seconds = reader.number("seconds");
-  if (saved.contains("lr")) state.lr = reader.number("lr");
-  state.loss = {.rows = reader.number("samples"), .times_rows = reader.number("loss_sum")};
-  ScoreFields score{};
-  const Tensor fields = saved.contains("score") ? reader.tensor("score", {score.size()}) : Tensor();
+  if (saved.contains("score")) {
+    ScoreFields score{};
+    if (const Tensor fields = reader.tensor("score", {score.size()}); fields.defined()) fields.copy_to(score);
+    state.loss = std::bit_cast<Score>(score);
+    state.lr = reader.number("lr");
+  } else {  // An older checkpoint.
+    state.loss = {.rows = reader.number("samples"), .times_rows = reader.number("loss_sum")};
+  }
   reader.finish();
-  if (!fields.defined()) return;
-  fields.copy_to(score);
-  state.loss = std::bit_cast<Score>(score);
 }
 
 /// Groups that the program has added since the checkpoint keep the state that they have.
@@ -55,7 +54,7 @@ FitCheckpoint::FitCheckpoint(const Parts& parts, const FitOptions& options, Repl
     : parts_(parts), options_(options), replicas_(replicas), changes_(*parts.model, *parts.optimizer) {
   if (replicas.rank() != 0) return;
   const std::string folder = options.checkpoint.substr(0, options.checkpoint.rfind('/') + 1) + '.';
-  if (access(folder.c_str(), W_OK) != 0)
+  if (!os::is_writable(folder))
     fail("fit: can't write ", options.checkpoint, ": its folder is missing or read-only");
   data_fingerprint_ = data::fingerprint(*parts.loader);
   if (options.validation != nullptr) validation_fingerprint_ = data::fingerprint(*options.validation);
@@ -65,7 +64,7 @@ void FitCheckpoint::save(const RunState& state) const {
   if (replicas_.rank() != 0) return;
   TensorFile extra{{}, options_.metadata};
   add_section(extra.tensors, "fit.history.", state.history.state_dict());
-  add_section(extra.tensors, "fit.tally.", saved_tally(state));
+  add_section(extra.tensors, "fit.tally.", saved_counts(state));
   add_section(extra.tensors, "fit.best.", state.best_weights);
   add_section(extra.tensors, "fit.changes.", changes_.state_dict());
   if (options_.validation != nullptr)
@@ -75,7 +74,8 @@ void FitCheckpoint::save(const RunState& state) const {
 
 RunState FitCheckpoint::resume() {
   StateDict tensors;
-  if (replicas_.rank() == 0 && access(options_.checkpoint.c_str(), F_OK) == 0)
+  if (std::error_code unreadable;
+      replicas_.rank() == 0 && std::filesystem::exists(options_.checkpoint, unreadable))
     tensors = Checkpoint(options_.checkpoint).tensors();
   replicas_.broadcast(tensors);
   if (tensors.empty()) return {};
@@ -87,7 +87,7 @@ RunState FitCheckpoint::resume() {
     state.history = History::from_state_dict(section(saved, "history."));
     state.best_weights = section(saved, "best.");
     state.lr = parts_.optimizer->lr();  // Older checkpoints lack it.
-    load_tally(state, section(saved, "tally."));
+    load_counts(state, section(saved, "tally."));
     if (options_.validation != nullptr && !validation.empty()) {
       // The best loss so far means nothing on other data.
       options_.validation->set_position(

@@ -1,3 +1,4 @@
+// A run's records as columns, to plot and to save.
 #include <gradus/train/history.hpp>
 
 #include <gradus/autograd/factories.hpp>
@@ -6,6 +7,7 @@
 #include <gradus/train/sections.hpp>
 
 #include <cmath>
+#include <functional>
 
 namespace gradus::train {
 namespace {
@@ -32,14 +34,12 @@ StateDict as_columns(const std::vector<Record>& records, const ValuesOf& values_
   return tensors;
 }
 
-const std::map<std::string, double>& metric_columns(const Record& record) { return record.metrics; }
-
 }  // namespace
 
 std::vector<double> History::column(const std::string& name) const {
   if (records.empty()) return {};
   StateDict columns = as_columns(records, own_columns);
-  columns.merge(as_columns(records, metric_columns));
+  columns.merge(as_columns(records, std::mem_fn(&Record::metrics)));
   if (columns.contains(name)) return columns[name].to_vector<double>();
   const std::string names = all_names(columns, [](const auto& known) { return known.first; });
   fail("History: there is no column '", name, "'; there are ", names);
@@ -51,7 +51,7 @@ StateDict History::state_dict() const {
                   {"records", tensor(std::ssize(records))}};
   if (best) saved["best"] = tensor(static_cast<int64_t>(*best));
   add_section(saved, "column.", as_columns(records, own_columns));
-  add_section(saved, "metric.", as_columns(records, metric_columns));
+  add_section(saved, "metric.", as_columns(records, std::mem_fn(&Record::metrics)));
   return saved;
 }
 

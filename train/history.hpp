@@ -1,3 +1,4 @@
+// What fit returns: a record for each epoch, and how the run ended.
 #pragma once
 
 #include <gradus/autograd/parameters.hpp>

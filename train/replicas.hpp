@@ -1,3 +1,4 @@
+// What the training loop asks of data-parallel ranks, with no dependence on MPI.
 #pragma once
 
 #include <gradus/data/loader.hpp>
@@ -29,8 +30,8 @@ class Replicas {
   /// Gives the loader rank 0's position, and makes it yield this rank's share of each batch.
   virtual void shard(data::DataLoader& /*loader*/) {}
 
-  /// Adds the gradient of a whole batch's loss to the parameters, and returns that loss. This rank has `rows`
-  /// of the batch's `total_rows`; if it has any, `loss` is called for their loss.
+  /// Adds the gradient of an entire batch's loss to the parameters, and returns that loss. This rank has
+  /// `rows` of the batch's `total_rows`; if it has any, `loss` is called for their loss.
   double backward(int64_t rows, int64_t total_rows, const optim::Closure& loss) {
     return scored_backward(rows, total_rows, loss).value();
   }

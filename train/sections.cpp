@@ -1,3 +1,4 @@
+// Saves and reads a generator's state and a loader's position.
 #include <gradus/train/sections.hpp>
 
 #include <gradus/autograd/factories.hpp>
@@ -21,21 +22,20 @@ StateDict state_of(const Generator& generator) {
   return {{"key", saved_bits(generator.state().key)}, {"drawn", saved_bits(generator.state().drawn)}};
 }
 
-void load_state(Generator& generator, const StateDict& saved) {
+Generator::State saved_random_state(const StateDict& saved) {
   optim::StateReader reader("random state", saved);
   const Generator::State state{read_bits(reader, "key"), read_bits(reader, "drawn")};
   reader.finish();
-  generator.set_state(state);
+  return state;
 }
 
 StateDict state_of(const data::DataLoader& loader, const Tensor& fingerprint) {
   const data::LoaderPosition position = loader.position();
-  StateDict saved{{"seed", saved_bits(position.seed)},
-                  {"epoch", tensor(position.epoch)},
-                  {"sample", tensor(position.sample)},
-                  {"samples", tensor(loader.dataset().size())}};
-  if (fingerprint.defined()) saved["fingerprint"] = fingerprint;
-  return saved;
+  return {{"seed", saved_bits(position.seed)},
+          {"epoch", tensor(position.epoch)},
+          {"sample", tensor(position.sample)},
+          {"samples", tensor(loader.dataset().size())},
+          {"fingerprint", fingerprint}};
 }
 
 data::LoaderPosition saved_position(const data::DataLoader& loader, const StateDict& saved) {

@@ -1,10 +1,10 @@
+// How the pieces of a run's state become named tensors.
 #pragma once
 
 #include <gradus/autograd/parameters.hpp>
 #include <gradus/data/loader.hpp>
 #include <gradus/lib/core/random.hpp>
 
-// How the pieces of a run's state become named tensors.
 namespace gradus::train {
 
 /// Adds `entries` to `all`, each under `prefix` and its name.
@@ -24,10 +24,10 @@ Map section(const Map& all, const std::string& prefix) {
 }
 
 StateDict state_of(const Generator& generator);
-void load_state(Generator& generator, const StateDict& saved);
+Generator::State saved_random_state(const StateDict& saved);
 
-/// The position. The data set's size, and its fingerprint if that is given, must be the same on loading.
-StateDict state_of(const data::DataLoader& loader, const Tensor& fingerprint = {});
+/// The position, with the data set's size and fingerprint, which must be the same on loading.
+StateDict state_of(const data::DataLoader& loader, const Tensor& fingerprint);
 data::LoaderPosition saved_position(const data::DataLoader& loader, const StateDict& saved);
 
 }  // namespace gradus::train

@@ -1,3 +1,4 @@
+// All of gradus::train but the distributed component.
 #pragma once
 
 #include <gradus/train/checkpoint.hpp>

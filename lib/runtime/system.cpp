@@ -294,6 +294,8 @@ std::optional<std::int64_t> file_size(const Descriptor& file) {
   return ::fstat(file, &status) == 0 ? regular_size(status) : std::nullopt;
 }
 
+bool is_writable(const std::string& path) { return ::access(path.c_str(), W_OK) == 0; }
+
 Descriptor open_to_read(const std::string& path) {
   const int file = ::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
   if (file < 0) fail_from_errno("read", path);

@@ -85,6 +85,7 @@ void restore_stop_signals();
 /// Nothing for what is not a regular file.
 std::optional<std::int64_t> file_size(const std::string& path);
 std::optional<std::int64_t> file_size(const Descriptor& file);
+bool is_writable(const std::string& path);
 /// Doesn't wait for the writer of a pipe.
 Descriptor open_to_read(const std::string& path);
 /// Returns the number of bytes read, which is short only at the end of the file.

@@ -1,3 +1,4 @@
+// Broadcasts and sums over MPI.
 #include <gradus/train/distributed/collectives.hpp>
 
 #include <gradus/lib/kernels/loop.hpp>
@@ -7,7 +8,6 @@
 #include <climits>
 
 namespace gradus::distributed {
-namespace {
 
 void broadcast_bytes(void* data, int64_t count) {
   for (int64_t done = 0; done < count; done += INT_MAX) {  // MPI counts in int
@@ -15,14 +15,6 @@ void broadcast_bytes(void* data, int64_t count) {
     MPI_Bcast(static_cast<std::byte*>(data) + done, length, MPI_BYTE, 0, communicator());
   }
 }
-
-template <class Plain>
-Plain from_rank_0(Plain value) {
-  broadcast_bytes(&value, sizeof value);
-  return value;
-}
-
-}  // namespace
 
 void broadcast_text(std::string& text) {
   text.resize(from_rank_0(text.size()));

@@ -1,9 +1,8 @@
+// Checks that the ranks agree, and combines their losses and gradients.
 #include <gradus/train/distributed/data_parallel.hpp>
 
-#include <gradus/autograd/factories.hpp>
+#include <gradus/lib/core/random.hpp>
 #include <gradus/train/distributed/gradient_exchange.hpp>
-#include <gradus/train/distributed/job.hpp>
-#include <gradus/train/sections.hpp>
 
 #include <algorithm>
 
@@ -37,19 +36,6 @@ std::string describe(nn::Module& model) {
   return text;
 }
 
-/// Gives each rank a random stream of its own for a scope. The shared stream takes one draw, so it stays the
-/// same on all ranks, and a checkpoint of it suits any number of them.
-class OwnStream {
- public:
-  OwnStream() { default_generator().manual_seed(shared_.next() + rank()); }
-  OwnStream(const OwnStream&) = delete;
-  OwnStream& operator=(const OwnStream&) = delete;
-  ~OwnStream() { default_generator() = shared_; }
-
- private:
-  Generator shared_ = default_generator();
-};
-
 }  // namespace
 
 DataParallel::DataParallel(nn::Module& model, const DataParallelOptions& options)
@@ -62,23 +48,15 @@ DataParallel::DataParallel(nn::Module& model, const DataParallelOptions& options
   require_same("options", join("bucket_bytes ", options.bucket_bytes));
   for (const Parameter& p : parameters_) broadcast_values(p.mutable_array());
   share_buffers();
-  StateDict random = train::state_of(default_generator());
-  broadcast(random);
-  train::load_state(default_generator(), random);
+  default_generator().set_state(from_rank_0(default_generator().state()));
 }
-
-int DataParallel::rank() const { return distributed::rank(); }
-
-int DataParallel::size() const { return world_size(); }
 
 void DataParallel::shard(data::DataLoader& loader) {
   if (size() == 1) return;
   const data::DataLoaderOptions& o = loader.options();
   require_same("loaders", join(loader.dataset().size(), " samples in batches of ", o.batch_size,
                                o.shuffle ? ", shuffled" : "", o.drop_last ? ", dropping the last" : ""));
-  StateDict position = train::state_of(loader);
-  broadcast(position);
-  loader.set_position(train::saved_position(loader, position));
+  loader.set_position(from_rank_0(loader.position()));
   loader.shard(rank(), size());
 }
 
@@ -88,7 +66,11 @@ train::detail::Score DataParallel::scored_backward(int64_t rows, int64_t total_r
     fail("DataParallel: a rank can't have ", rows, " rows of ", total_rows);
   if (size() == 1) return Replicas::scored_backward(rows, total_rows, loss);
 
-  const OwnStream stream;
+  // Each rank draws from a stream of its own. The shared one takes one draw, so it stays the same on all
+  // ranks, and a checkpoint of it suits any number of them.
+  const std::uint64_t seed = default_generator().next() + rank();
+  const GeneratorGuard shared_stream;
+  default_generator().manual_seed(seed);
   ops::LossObserver observer;
   const Tensor value = rows > 0 ? loss() : Tensor();
   // What this rank's loss counts for depends on what the other ranks' losses divided by.

@@ -1,6 +1,8 @@
+// DataParallel: one model, trained on a share of each batch by each MPI rank.
 #pragma once
 
 #include <gradus/nn/module.hpp>
+#include <gradus/train/distributed/job.hpp>
 #include <gradus/train/replicas.hpp>
 
 namespace gradus::distributed {
@@ -17,8 +19,8 @@ class DataParallel final : public train::Replicas {
   /// Refuses models that differ between ranks. Every rank gets rank 0's weights, buffers and random state.
   explicit DataParallel(nn::Module& model, const DataParallelOptions& options = {});
 
-  [[nodiscard]] int rank() const override;
-  [[nodiscard]] int size() const override;
+  [[nodiscard]] int rank() const override { return distributed::rank(); }
+  [[nodiscard]] int size() const override { return world_size(); }
   void shard(data::DataLoader& loader) override;
   /// What `loss` draws, as dropout does, differs by rank. A parameter that no rank used gets no gradient.
   train::detail::Score scored_backward(int64_t rows, int64_t total_rows, const optim::Closure& loss) override;

@@ -1,3 +1,4 @@
+// Packs gradients into buckets, and starts an all-reduce for each as it fills.
 #include <gradus/train/distributed/gradient_exchange.hpp>
 
 #include <gradus/autograd/mode.hpp>

@@ -1,3 +1,4 @@
+// Sums the gradients of one backward pass over the ranks, while that pass runs.
 #pragma once
 
 #include <gradus/autograd/engine.hpp>
@@ -5,8 +6,7 @@
 
 namespace gradus::distributed {
 
-/// Sums the gradients of one backward pass over the ranks, while that pass runs. Backward reaches the last
-/// parameters first, so the buckets fill from the end of the list. Every rank starts them in that order.
+/// Buckets fill from the last parameter, which backward reaches first. Every rank starts them in that order.
 class GradientExchange final : public autograd::GradientObserver {
  public:
   /// `loss` is undefined on a rank that has no rows.

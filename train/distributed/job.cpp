@@ -1,3 +1,4 @@
+// Starts and ends MPI, shares out a machine's cores, and ends the job if a rank fails.
 #include <gradus/train/distributed/job.hpp>
 
 #include <gradus/lib/core/error.hpp>

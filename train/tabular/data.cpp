@@ -1,6 +1,7 @@
 #include <gradus/train/tabular/data.hpp>
 
 #include <gradus/data/dataset.hpp>
+#include <gradus/lib/core/random.hpp>
 #include <gradus/lib/file.hpp>
 #include <gradus/lib/io/text.hpp>
 
@@ -217,7 +218,7 @@ std::vector<std::vector<int64_t>> split_rows(const TabularData& data, const std:
   if (!(std::abs(total - 1) < 1e-6) || std::ranges::min(fractions) <= 0)
     fail("split_rows: expected positive fractions that sum to 1");
   std::vector<int64_t> order = data.rows;
-  data::shuffle(order, seed);
+  Generator(seed).shuffle(order);
 
   std::map<std::string, std::vector<int64_t>> groups;
   const std::span values = data.table.values.values<double>();

@@ -1,3 +1,4 @@
+// cross_entropy and nll_loss, composed from differentiable ops.
 #include <gradus/autograd/ops/arithmetic.hpp>
 #include <gradus/autograd/ops/indexing.hpp>
 #include <gradus/autograd/ops/nn/activations.hpp>
@@ -62,7 +63,7 @@ int64_t count_ignored(const char* op, const Tensor& input, int64_t dim, const Te
 Tensor class_loss(const char* op, const Tensor& log_p, int64_t dim, const Tensor& target,
                   const CrossEntropyOptions& options) {
   const int64_t ignored_count = count_ignored(op, log_p, dim, target, options.ignore_index);
-  if (LossObserver* observer = LossObserver::current(); observer != nullptr && !observer->ignore_index)
+  if (LossObserver* observer = LossObserver::current; observer != nullptr && !observer->ignore_index)
     observer->ignore_index = options.ignore_index;
   const Tensor ignored = ignored_count > 0 ? target == options.ignore_index : Tensor();
   const auto without_ignored = [&](const Tensor& x) {

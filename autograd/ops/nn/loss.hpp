@@ -1,3 +1,4 @@
+// The loss functions and their options.
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>

@@ -9,18 +9,11 @@
 
 namespace gradus {
 namespace ops {
-namespace {
-
-thread_local LossObserver* current_loss_observer = nullptr;
-
-}  // namespace
 
 LossObserver::LossObserver(std::span<const double> substitutes)
-    : substitutes_(substitutes), previous_(std::exchange(current_loss_observer, this)) {}
+    : substitutes_(substitutes), previous_(std::exchange(current, this)) {}
 
-LossObserver::~LossObserver() { current_loss_observer = previous_; }
-
-LossObserver* LossObserver::current() { return current_loss_observer; }
+LossObserver::~LossObserver() { current = previous_; }
 
 Tensor LossObserver::add_mean(const Tensor& total, const Operand& count) {
   const double number = count.tensor() != nullptr ? count.tensor()->item() : count.number().as<double>();
@@ -31,7 +24,7 @@ Tensor LossObserver::add_mean(const Tensor& total, const Operand& count) {
 }
 
 Tensor observed_sum(Tensor loss) {
-  if (current_loss_observer != nullptr) current_loss_observer->sum = loss;
+  if (LossObserver::current != nullptr) LossObserver::current->sum = loss;
   return loss;
 }
 
@@ -40,7 +33,7 @@ Tensor observed_sum(Tensor loss) {
 Tensor pooled_mean(const Tensor& total, const Operand& count) {
   if (total.numel() != 1 || (count.tensor() != nullptr && count.tensor()->numel() != 1))
     fail("pooled_mean: expected a total and a count of one element each; sum them first");
-  ops::LossObserver* observer = ops::LossObserver::current();
+  ops::LossObserver* observer = ops::LossObserver::current;
   return observer != nullptr ? observer->add_mean(total, count) : total / count;
 }
 

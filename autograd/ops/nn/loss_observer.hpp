@@ -28,7 +28,7 @@ class LossObserver {
   ~LossObserver();
 
   /// The thread's newest, or null.
-  static LossObserver* current();
+  static inline thread_local LossObserver* current = nullptr;
   /// pooled_mean(), while this one is current.
   Tensor add_mean(const Tensor& total, const Operand& count);
 

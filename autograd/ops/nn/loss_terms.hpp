@@ -1,3 +1,4 @@
+// What the losses with one term for each element share.
 #pragma once
 
 #include <gradus/autograd/ops/arithmetic.hpp>
@@ -6,7 +7,6 @@
 #include <gradus/autograd/ops/reductions.hpp>
 #include <gradus/autograd/ops/support.hpp>
 
-// What the losses with one term for each element share.
 namespace gradus::ops {
 
 inline Tensor reduce_terms(const Tensor& terms, Reduction reduction) {
