@@ -58,7 +58,7 @@ class Shares {
   }
 
   // Runs what is left of a share, and returns how many pieces that was.
-  int64_t finish(int share) const {  // NOLINT(modernize-use-nodiscard)
+  int64_t finish(int share) const {
     const int64_t begin = region_.share_start(share), end = region_.share_start(share + 1);
     if (!has_counters()) {
       if (begin < end) region_.run(begin);

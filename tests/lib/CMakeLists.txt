@@ -6,6 +6,9 @@ add_executable(test_lib ${sources})
 target_link_libraries(test_lib PRIVATE test_support GTest::gtest_main OpenMP::OpenMP_CXX hwy::hwy)
 gtest_discover_tests(test_lib DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES LABELS lib)
 
+add_test(NAME cores_under_proc_bind COMMAND test_lib --gtest_filter=AllowedCores.*)
+set_tests_properties(cores_under_proc_bind PROPERTIES ENVIRONMENT OMP_PROC_BIND=true)
+
 # The tests above use the machine's widest SIMD target. These use the narrower ones, where it has them.
 foreach(simd avx2 portable)
   add_test(NAME kernels_on_${simd} COMMAND test_lib --gtest_filter=SimdTarget.*:Math.*:Kernels.*:Products.*:Random.*:Parallel.TheThreadCount*)

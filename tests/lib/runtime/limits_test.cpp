@@ -3,6 +3,8 @@
 #include <gradus/tests/support/files.hpp>
 #include <gradus/tests/support/tensors.hpp>
 
+#include <omp.h>
+
 #include <cmath>
 #include <map>
 
@@ -41,9 +43,9 @@ TEST(Cgroups, TheTightestOfTheEnclosingGroupsHolds) {
 TEST(Cgroups, Version1FromTheHostAndFromInside) {
   for (const std::string group : {"/docker/abc/", "/"}) {
     const os::Limits limits = limits_from("9:name=systemd:/\n4:memory:/docker/abc\n2:cpu,cpuacct:/docker/abc",
-                                          {{"cpu,cpuacct" + group + "cpu.cfs_quota_us", "300000"},
-                                           {"cpu,cpuacct" + group + "cpu.cfs_period_us", "100000"},
-                                           {"memory" + group + "memory.limit_in_bytes", "8589934592"}});
+                                          {{join("cpu,cpuacct", group, "cpu.cfs_quota_us"), "300000"},
+                                           {join("cpu,cpuacct", group, "cpu.cfs_period_us"), "100000"},
+                                           {join("memory", group, "memory.limit_in_bytes"), "8589934592"}});
     EXPECT_EQ(limits.cores, 3);
     EXPECT_EQ(limits.bytes, 8589934592);
   }
@@ -58,6 +60,14 @@ TEST(Cgroups, NoLimitAndNonsenseLimitNothing) {
     EXPECT_TRUE(std::isinf(limits.cores));
     EXPECT_TRUE(std::isinf(limits.bytes));
   }
+}
+
+// The test cores_under_proc_bind runs this with the main thread bound to one core.
+TEST(AllowedCores, DoNotShrinkWhenOpenMPBindsTheCaller) {
+  const int cores = omp_get_num_procs();
+#pragma omp parallel num_threads(1)
+  EXPECT_EQ(omp_get_num_threads(), 1);  // LLVM's runtime binds at the first region.
+  EXPECT_EQ(std::ssize(os::allowed_cores()), cores);
 }
 
 TEST(MemoryGuard, CountsAllBlocksTogether) {

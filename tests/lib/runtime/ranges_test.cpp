@@ -28,7 +28,7 @@ class Cutting : public testing::Test {
 
 TEST_F(Cutting, ASumOfTwoActivationsFeedsSixteenCores) {
   set_num_threads(16);
-  EXPECT_EQ(Ranges::for_threads(768 * 128, 1).size(), 16);
+  EXPECT_EQ(Ranges::for_threads(int64_t{768} * 128, 1).size(), 16);
   EXPECT_EQ(Ranges::for_threads(1000, 1).size(), 1);
 }
 
