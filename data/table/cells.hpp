@@ -1,6 +1,6 @@
-#pragma once
-
 // What the text of one cell means.
+
+#pragma once
 
 #include <array>
 #include <cstdint>
@@ -42,12 +42,12 @@ inline const char* read_plain_number(const char* text, char decimal, double& val
   }
   // Both factors are then exact as doubles, so the one operation on them rounds correctly.
   if (count == 0 || count > 15 || exponent < -22 || exponent > 22) return nullptr;
-  const auto whole = static_cast<double>(static_cast<std::int64_t>(digits));
-  value = (exponent < 0 ? whole / powers[-exponent] : whole * powers[exponent]) * (1 - 2 * int{negative});
+  const auto mantissa = static_cast<double>(static_cast<std::int64_t>(digits));
+  value = (exponent < 0 ? mantissa / powers[-exponent] : mantissa * powers[exponent]) * (negative ? -1 : 1);
   return text;
 }
 
-/// The whole cell as a number, whose thousands may be grouped. One too large for a double is infinite.
+/// The entire cell as a number, whose thousands may be grouped. One too large for a double is infinite.
 std::optional<double> parse_number(std::string_view cell, char decimal);
 
 /// Whether someone meant a number, with either decimal mark and perhaps with a currency or per cent sign.

@@ -1,3 +1,5 @@
+// Finds columns by the names and numbers that users give.
+
 #include <gradus/data/table/table.hpp>
 
 #include <gradus/lib/io/text.hpp>
@@ -49,13 +51,13 @@ std::vector<int64_t> column_indices(std::span<const Column> columns, std::span<c
   const auto add = [&](int64_t index) {
     if (std::ranges::count(indices, index) == 0) indices.push_back(index);
   };
-  for (std::size_t i = 0; const std::optional<int64_t> whole : find_columns(columns, names)) {
+  for (std::size_t i = 0; const std::optional<int64_t> unsplit : find_columns(columns, names)) {
     std::string_view rest = names[i++];
-    for (std::size_t comma = 0; !whole && (comma = rest.find(',')) != std::string_view::npos;
+    for (std::size_t comma = 0; !unsplit && (comma = rest.find(',')) != std::string_view::npos;
          rest.remove_prefix(comma + 1)) {
       add(column_index(columns, trimmed(rest.substr(0, comma))));
     }
-    add(whole ? *whole : column_index(columns, trimmed(rest)));
+    add(unsplit ? *unsplit : column_index(columns, trimmed(rest)));
   }
   return indices;
 }

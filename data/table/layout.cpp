@@ -1,3 +1,5 @@
+// Works out a file's layout from its first records.
+
 #include <gradus/data/table/layout.hpp>
 
 #include <gradus/data/table/cells.hpp>
@@ -10,6 +12,11 @@
 
 namespace gradus::data::detail {
 namespace {
+
+// How many records decide the separator, and how many the rest. However long the lines, this many are read
+// first.
+constexpr std::size_t separator_records = 100, layout_records = 1000;
+constexpr int64_t min_sampled_lines = 32;
 
 struct SampledCell {
   enum class Look : std::uint8_t { missing, number, word };
@@ -100,7 +107,7 @@ char find_separator(const LineWindow& window, const TableOptions& options) {
   double best_score = 0.5;  // Below this the file has one column, and the odd comma is a decimal one or text.
   for (const char separator : {'\t', ';', ',', '|', ' '}) {
     if (separator == options.decimal || window.text().find(separator) == std::string_view::npos) continue;
-    const double score = separator_score(sample_records(window, separator, 100, options));
+    const double score = separator_score(sample_records(window, separator, separator_records, options));
     if (score > best_score + 1e-9) std::tie(best, best_score) = std::pair(separator, score);
   }
   return best_score > 0.5 ? best : '\t';
@@ -183,7 +190,8 @@ bool may_name_years(const Record& first, Records rows, std::size_t width) {
          std::ranges::adjacent_find(numbers, breaks_the_count) == numbers.end();
 }
 
-bool starts_with_header(const Record& first, Records rows, std::size_t width, const std::string& path) {
+bool starts_with_header(const Record& first, Records rows, const Layout& layout) {
+  const std::size_t width = layout.width;
   if (rows.empty()) return first.numbers == 0 && first.words > 0;
 
   std::optional<std::size_t> word, number;  // Above a column of numbers.
@@ -202,85 +210,86 @@ bool starts_with_header(const Record& first, Records rows, std::size_t width, co
                   });
   }
   if (word && number) {
-    fail(path, ", line ", first.line, ": ", in_quotes(first.cells[*word].text), " in column ", *word + 1,
-         " looks like a name, but ", in_quotes(first.cells[*number].text), " in column ", *number + 1,
-         " like a value. Say whether this line is a header with --header or --no-header");
+    layout.fail_at(first.line, ": ", in_quotes(first.cells[*word].text), " in column ", *word + 1,
+                   " looks like a name, but ", in_quotes(first.cells[*number].text), " in column ",
+                   *number + 1,
+                   " like a value. Say whether this line is a header with --header or --no-header");
   }
   const auto has_fraction = [](const SampledCell& cell) { return has_decimal_mark(cell.text); };
   if (number && (may_name_years(first, rows, width) ||
                  (counts_columns(first, width) && std::ranges::any_of(rows.front().cells, has_fraction)))) {
-    fail(path, ", line ", first.line,
-         " counts the columns. Say whether it is a header with --header or --no-header");
+    layout.fail_at(first.line,
+                   " counts the columns. Say whether it is a header with --header or --no-header");
   }
   return word || (!number && !is_like_row && first.numbers == 0);
 }
 
 // With no clear header below it, a line that doesn't fit may be a broken header or row as well as a title.
-void check_titles(Records titles, const Record& first, std::size_t width, char separator,
-                  const std::string& path) {
+void check_titles(Records titles, const Record& first, const Layout& layout) {
   for (const Record& title : titles) {
     const bool touches_table = &title == &titles.back() && (!title.blank_follows || first.blank_follows);
-    if (title.numbers > title.words || (touches_table && !title.fits(width) && 2 * title.used >= width)) {
-      fail_ragged(path, title.line, title.cells.size(), width, separator,
-                  title.cells.size() + 1 == width
-                      ? "If it is a header as R writes it, add a name for the row labels. "
-                      : "");
+    if (title.numbers > title.words ||
+        (touches_table && !title.fits(layout.width) && 2 * title.used >= layout.width)) {
+      const bool is_one_short = title.cells.size() + 1 == layout.width;
+      layout.fail_ragged(
+          title.line, title.cells.size(),
+          is_one_short ? "If it is a header as R writes it, add a name for the row labels. " : "");
     }
   }
 }
 
-std::string column_name(const Record& header, std::size_t column, const std::string& path) {
-  const std::string& name = header.cells[column].text;
-  if (decode_utf8(name).bytes < name.size()) {
-    fail(path, ", line ", header.line, ", column ", column + 1,
-         ": the name is not UTF-8; save the file as CSV UTF-8");
+// Gives the layout its columns and its decimal mark.
+void describe_columns(Layout& layout, const Record& first, Records rows) {
+  DecimalVote decimal;
+  for (int64_t i = 0; i < static_cast<int64_t>(layout.width); ++i) {
+    const std::string name = layout.has_header ? first.cells[i].text : "";
+    if (decode_utf8(name).bytes < name.size())
+      layout.fail_at(first.line, ", column ", i + 1, ": the name is not UTF-8; save the file as CSV UTF-8");
+    const Column::Kind kind = kind_of(rows, i).value_or(Column::Kind::number);
+    layout.columns.push_back({name.empty() ? join(i + 1) : name, i, kind});
+    layout.sampled_values.push_back(count_distinct(rows, i, Look::number) +
+                                    count_distinct(rows, i, Look::word));
+    if (kind != Column::Kind::number) continue;
+    for (const Record& row : rows) decimal.add(row.cells[i].text);
   }
-  return name;
-}
-
-// Makes the window hold enough rows to judge by, however long they are.
-void gather_lines(LineWindow& window) {
-  while (std::ranges::count_if(window.text(), is_line_break) < 32 &&
-         std::ssize(window.text()) < max_record_bytes / 4) {
-    if (!window.extend()) break;
-  }
+  layout.decimal = layout.options.decimal ? layout.options.decimal : decimal.result(layout.separator);
 }
 
 }  // namespace
 
-void fail_ragged(const std::string& path, int64_t line, std::size_t cells, std::size_t width, char separator,
-                 std::string_view hint) {
+void Layout::fail_ragged(int64_t line, std::size_t cells, std::string_view hint) const {
   const std::string by = separator == ' '    ? "spaces"
                          : separator == '\t' ? "tabs"
                                              : join('\'', separator, '\'');
-  fail(path, ", line ", line, ", column ", std::min(cells, width) + 1, ": expected ", width,
-       " cells separated by ", by, ", got ", cells, ". ", hint,
-       "Mend the line, or pass over titles with --skip, or choose another --separator");
+  fail_at(line, ", column ", std::min(cells, width) + 1, ": expected ", width, " cells separated by ", by,
+          ", got ", cells, ". ", hint,
+          "Mend the line, or pass over titles with --skip, or choose another --separator");
 }
 
 Layout find_layout(LineWindow& window, const std::string& path, const TableOptions& options) {
   window.skip_lines(options.skip.value_or(0));
-  gather_lines(window);
+  while (std::ranges::count_if(window.text(), is_line_break) < min_sampled_lines &&
+         std::ssize(window.text()) < max_record_bytes / 4) {
+    if (!window.extend()) break;
+  }
   if (window.text().starts_with("# ")) window.consume(2, 0);  // As NumPy writes a header.
 
-  Layout layout{.separator = options.separator ? *options.separator : find_separator(window, options)};
-  std::vector<Record> records = sample_records(window, layout.separator, 1000, options);
+  Layout layout{path, options, options.separator ? *options.separator : find_separator(window, options)};
+  std::vector<Record> records = sample_records(window, layout.separator, layout_records, options);
   if (records.empty()) {
     fail(path, window.text().find('"') == std::string_view::npos ? " has no rows"
                                                                  : " has no rows, or leaves a quote open");
   }
-  const std::size_t width = usual_width(records);
+  const std::size_t width = layout.width = usual_width(records);
   if (width > max_columns) fail(path, " has more than ", max_columns, " columns");
 
   // Rows of another width are refused when they are read.
   std::vector<Record> fitting = records;
   std::erase_if(fitting, [&](const Record& record) { return !record.fits(width); });
   std::size_t titles = options.skip ? 0 : count_titles(records, fitting, width);
-  if (const Record& top = records[titles]; !top.fits(width))
-    fail_ragged(path, top.line, top.cells.size(), width, layout.separator);
+  if (const Record& top = records[titles]; !top.fits(width)) layout.fail_ragged(top.line, top.cells.size());
   Records rows = below(records[titles], fitting);
-  layout.has_header =
-      options.header ? *options.header : starts_with_header(records[titles], rows, width, path);
+  layout.has_header = options.header ? *options.header : starts_with_header(records[titles], rows, layout);
   // With no header below it, a line that can be a row is one, however sparse. An empty line sets a title
   // apart, unless the caller counts on every row.
   const auto is_row = [&](const Record& record) {
@@ -290,28 +299,14 @@ Layout find_layout(LineWindow& window, const std::string& path, const TableOptio
   while (!layout.has_header && titles > 0 && is_row(records[titles - 1])) --titles;
   const Record& first = records[titles];
   if (!layout.has_header || !is_clear_header(first, rows, width))
-    check_titles(Records(records).first(titles), first, width, layout.separator, path);
+    check_titles(Records(records).first(titles), first, layout);
   if (!layout.has_header) rows = Records(fitting).last(below(first, fitting).size() + 1);
   layout.has_empty_tail = first.cells.size() > width;
-
-  DecimalVote decimal;
-  for (std::size_t column = 0; column < width; ++column) {
-    const std::optional<Column::Kind> kind = kind_of(rows, column);
-    const std::string name = layout.has_header ? column_name(first, column, path) : "";
-    layout.columns.push_back({.name = name.empty() ? std::to_string(column + 1) : name,
-                              .position = static_cast<int64_t>(column),
-                              .kind = kind.value_or(Column::Kind::number)});
-    layout.distinct.push_back(count_distinct(rows, column, Look::number) +
-                              count_distinct(rows, column, Look::word));
-    if (kind != Column::Kind::number) continue;
-    for (const Record& row : rows) decimal.add(row.cells[column].text);
-  }
-  layout.decimal = options.decimal ? options.decimal : decimal.result(layout.separator);
+  describe_columns(layout, first, rows);
 
   if (layout.has_header || titles > 0) window.consume(first.offset, first.line - window.line());
   layout.skipped_lines = window.line() - 1;
-  if (RecordScanner header(layout.separator, options.multiline.value_or(true));
-      layout.has_header && header.scan(window.text())) {
+  if (RecordScanner header = layout.scanner(); layout.has_header && header.scan(window.text())) {
     window.consume(header.bytes, header.lines);
   }
   return layout;

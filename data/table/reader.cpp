@@ -1,3 +1,5 @@
+// TableReader: takes a file's rows a window at a time, on several threads.
+
 #include <gradus/data/table/table.hpp>
 
 #include <gradus/data/table/rows.hpp>
@@ -50,33 +52,33 @@ class GrowingRows {
   std::unique_ptr<T, void (*)(void*)> values_{nullptr, std::free};
 };
 
+constexpr int pieces_per_window = 16;  // The most threads that share a window.
+
 // Reads a window at a time. Threads first convert the familiar lines at the start of each piece of it. A
 // piece may start inside a quoted cell, so its rows count only if the ordinary pass arrives exactly there.
 template <class T>
 class RowReader {
  public:
-  RowReader(const std::string& path, detail::LineWindow& window, detail::RowConverter& converter,
-            const TableOptions& options, int64_t width)
-      : path_(path),
-        window_(window),
-        converter_(converter),
-        options_(options),
-        record_(converter.layout().separator, options.multiline.value_or(true)),
-        skipped_lines_(converter.layout().skipped_lines),
-        rows_(width) {
-    for (int i = 0; i < 16; ++i) pieces_.push_back({GrowingRows<T>(width)});
+  RowReader(detail::LineWindow& window, detail::RowConverter& converter, int64_t width)
+      : window_(window), converter_(converter), rows_(width) {
+    for (int i = 0; i < pieces_per_window; ++i) pieces_.push_back({GrowingRows<T>(width)});
   }
 
   Table read() {
     for (bool more = true; more;) {
-      const bool is_whole = read_window();
+      const bool is_complete = read_window();
       more = window_.extend();
-      if (!more && !is_whole)
-        fail(path_, ", line ", window_.line(), ", column ", record_.cells.size() + 1,
-             ": a quote is never closed. If it is part of the text, add --no-multiline");
+      if (!more && !is_complete)
+        layout_.fail_at(window_.line(), ", column ", record_.cells.size() + 1,
+                        ": a quote is never closed. If it is part of the text, add --no-multiline");
     }
-    if (rows_.size() == 0) fail(path_, " has a header but no rows");
-    return {converter_.finish(), rows_.finish(), skipped_lines_};
+    if (rows_.size() == 0) fail(layout_.path, " has a header but no rows");
+    Table table{converter_.finish(), rows_.finish(), skipped_lines_};
+    const T* cell = table.values.values<T>().data();
+    for (int64_t row = 0; row < rows_.size(); ++row) {
+      for (Column& column : table.columns) column.missing += std::isnan(*cell++) ? 1 : 0;
+    }
+    return table;
   }
 
  private:
@@ -128,7 +130,7 @@ class RowReader {
       window_.consume(stop - start, rows_.size() - before);
       if (stop >= end) return true;
       if (!record_.scan(window_.text())) return false;
-      if (record_.lines > 1 && !options_.multiline) check_quotes();
+      if (record_.lines > 1 && !layout_.options.multiline) check_quotes();
       add_record();
       window_.consume(record_.bytes, record_.lines);
     }
@@ -140,11 +142,12 @@ class RowReader {
     if (record_.is_blank()) {
       // A lone "" is how a table of one column says that a cell is missing.
       const bool is_lone_cell = record_.cells.size() == 1;
-      if (is_lone_cell ? record_text().find('"') == std::string_view::npos : !options_.keep_empty_rows) {
+      if (is_lone_cell ? record_text().find('"') == std::string_view::npos
+                       : !layout_.options.keep_empty_rows) {
         ++skipped_lines_;
         return;
       }
-      record_.cells.resize(converter_.layout().columns.size());
+      record_.cells.resize(layout_.width);
     }
     converter_.convert(record_, window_.line(), rows_.next());
     rows_.add();
@@ -154,38 +157,27 @@ class RowReader {
   // lines are rows by themselves.
   void check_quotes() {
     const std::string_view text = record_text();
-    detail::RecordScanner line(converter_.layout().separator, false);
+    detail::RecordScanner line(layout_.separator, false);
     line.scan(text.substr(text.find_last_of("\r\n", text.find_last_not_of("\r\n")) + 1));
     if (!converter_.looks_like_row(line)) return;
     line.scan(text);
     if (!converter_.looks_like_row(line)) return;
     if (std::ranges::count(line.cells, "\"") == 0 || line.cells.size() == 1) {
-      fail(path_, ", line ", window_.line(), ": a quoted cell runs on to line ",
-           window_.line() + record_.lines - 1,
-           ", but these lines look like rows. Say which they are with --multiline or --no-multiline");
+      layout_.fail_at(
+          window_.line(), ": a quoted cell runs on to line ", window_.line() + record_.lines - 1,
+          ", but these lines look like rows. Say which they are with --multiline or --no-multiline");
     }
     record_ = std::move(line);  // A ditto mark: this file's quotes don't span lines.
   }
 
-  const std::string& path_;
   detail::LineWindow& window_;
   detail::RowConverter& converter_;
-  const TableOptions& options_;
-  detail::RecordScanner record_;
-  int64_t skipped_lines_;
+  const detail::Layout& layout_ = converter_.layout;
+  detail::RecordScanner record_ = layout_.scanner();
+  int64_t skipped_lines_ = layout_.skipped_lines;
   GrowingRows<T> rows_;
   std::vector<Piece> pieces_;
 };
-
-template <class T>
-void count_missing(Table& table) {
-  std::vector<int64_t> counts(table.columns.size());
-  const std::span values = table.values.values<T>();
-  for (std::size_t row = 0; row < values.size(); row += counts.size()) {
-    for (std::size_t i = 0; i < counts.size(); ++i) counts[i] += std::isnan(values[row + i]) ? 1 : 0;
-  }
-  for (std::size_t i = 0; i < counts.size(); ++i) table.columns[i].missing = counts[i];
-}
 
 TableOptions checked(const TableOptions& options) {
   if (!is_real(options.dtype)) fail("read_table: dtype must be f32 or f64, got ", options.dtype);
@@ -202,14 +194,9 @@ TableOptions checked(const TableOptions& options) {
 }  // namespace
 
 struct TableReader::State {
-  State(const std::string& file, TableOptions given)
-      : path(file),
-        options(std::move(given)),
-        window(file),
-        converter(file, find_layout(window, file, options), options.missing) {}
+  State(const std::string& path, const TableOptions& options)
+      : window(path), converter(find_layout(window, path, options)) {}
 
-  std::string path;
-  TableOptions options;
   detail::LineWindow window;
   detail::RowConverter converter;
   bool was_read = false;
@@ -225,24 +212,22 @@ TableReader::TableReader(const std::string& path, const TableOptions& options)
 }
 
 TableReader::~TableReader() = default;
-bool TableReader::has_header() const { return state_->converter.layout().has_header; }
-bool TableReader::has_empty_tail() const { return state_->converter.layout().has_empty_tail; }
-const std::vector<Column>& TableReader::columns() const { return state_->converter.layout().columns; }
+bool TableReader::has_header() const { return state_->converter.layout.has_header; }
+bool TableReader::has_empty_tail() const { return state_->converter.layout.has_empty_tail; }
+const std::vector<Column>& TableReader::columns() const { return state_->converter.layout.columns; }
 void TableReader::set_kind(int64_t column, Column::Kind kind) { state_->converter.set_kind(column, kind); }
 int64_t TableReader::sampled_values(int64_t column) const {
-  return state_->converter.layout().distinct.at(column);
+  return state_->converter.layout.sampled_values.at(column);
 }
 void TableReader::keep_labels(int64_t column) { state_->converter.keep_labels(column); }
 
 Table TableReader::read() {
-  State& state = *state_;
-  if (std::exchange(state.was_read, true)) fail("TableReader: ", state.path, " has been read already");
+  const detail::Layout& layout = state_->converter.layout;
+  if (std::exchange(state_->was_read, true)) fail("TableReader: ", layout.path, " has been read already");
   const int64_t width =
       std::ssize(columns()) - std::ranges::count(columns(), Column::Kind::ignored, &Column::kind);
-  return with_real_type(state.options.dtype, [&]<class T>(T) {
-    Table table = RowReader<T>(state.path, state.window, state.converter, state.options, width).read();
-    count_missing<T>(table);
-    return table;
+  return with_real_type(layout.options.dtype, [&]<class T>(T) {
+    return RowReader<T>(state_->window, state_->converter, width).read();
   });
 }
 

@@ -1,6 +1,6 @@
-#pragma once
-
 // From a file's bytes to records of cells.
+
+#pragma once
 
 #include <gradus/lib/file.hpp>
 
@@ -20,7 +20,7 @@ inline const char* after_line_break(const char* text) {
   return text + (text[0] == '\r' && text[1] == '\n' ? 2 : 1);
 }
 
-/// A window of whole lines that moves through a file.
+/// A window of complete lines that moves through a file.
 class LineWindow {
  public:
   explicit LineWindow(const std::string& path);

@@ -1,3 +1,5 @@
+// Converts cells to values, or says what is wrong with one.
+
 #include <gradus/data/table/rows.hpp>
 
 #include <gradus/data/table/cells.hpp>
@@ -29,40 +31,33 @@ bool is_large_integer(double value) {
 
 }  // namespace
 
-RowConverter::RowConverter(std::string path, Layout layout, std::vector<std::string> missing_words)
-    : path_(std::move(path)),
-      layout_(std::move(layout)),
-      scanner_(layout_.separator),
-      missing_words_(std::move(missing_words)) {
-  for (const std::string& word : missing_words_) {
+RowConverter::RowConverter(Layout given) : layout(std::move(given)), scanner_(layout.separator) {
+  for (const std::string& word : layout.options.missing) {
     if (const auto number = parse_number(word, word.find(',') == std::string::npos ? '.' : ','))
       missing_numbers_.push_back(*number);
   }
-  for (const int64_t values : layout_.distinct) states_.push_back({.is_known = values > 0});
+  for (const int64_t values : layout.sampled_values) states_.push_back({.is_known = values > 0});
 }
 
 void RowConverter::set_kind(int64_t column, Kind kind) {
   if (column < 0 || column >= std::ssize(states_))
     fail("TableReader: there is no column ", column, " among ", states_.size());
-  layout_.columns[column].kind = kind;
+  layout.columns[column].kind = kind;
   states_[column].is_known = states_[column].is_chosen = true;
 }
 
-void RowConverter::keep_labels(int64_t column) { states_.at(column).keeps_labels = true; }
-
 bool RowConverter::looks_like_row(const RecordScanner& record) const {
-  return record.fits(layout_.columns.size()) &&
-         std::ranges::all_of(layout_.columns, [&](const Column& column) {
+  return record.fits(layout.width) && std::ranges::all_of(layout.columns, [&](const Column& column) {
            const std::string_view cell = record.cells[column.position];
-           return column.kind != Kind::number || is_missing(cell, missing_words_) || looks_like_number(cell);
+           return column.kind != Kind::number || is_missing(cell, layout.options.missing) ||
+                  looks_like_number(cell);
          });
 }
 
 template <class T>
 void RowConverter::convert(const RecordScanner& record, int64_t line, T* row) {
-  const std::size_t width = layout_.columns.size();
-  if (!record.fits(width)) fail_ragged(path_, line, record.cells.size(), width, layout_.separator);
-  for (Column& column : layout_.columns) {
+  if (!record.fits(layout.width)) layout.fail_ragged(line, record.cells.size());
+  for (Column& column : layout.columns) {
     if (column.kind == Kind::ignored) continue;
     const std::string_view cell = record.cells[column.position];
     const std::optional<double> familiar = familiar_value(cell, column);
@@ -80,7 +75,7 @@ void RowConverter::check_rounding(double value, std::string_view cell, const Col
   if (std::abs(value) < exact_limit<double>) {
     digits = join(static_cast<int64_t>(std::abs(value)));
   } else if (cell.find_first_of("eE") == std::string_view::npos) {
-    std::ranges::copy_if(cell.substr(0, cell.find(layout_.decimal.value_or('.'))), std::back_inserter(digits),
+    std::ranges::copy_if(cell.substr(0, cell.find(layout.decimal.value_or('.'))), std::back_inserter(digits),
                          is_digit);
     digits.erase(0, digits.find_first_not_of('0'));
   } else {
@@ -98,15 +93,15 @@ void RowConverter::check_rounding(double value, std::string_view cell, const Col
 
 template <class T>
 const char* RowConverter::convert_familiar(const char* line, T* row) const {
-  const char separator = layout_.separator;
+  const char separator = layout.separator;
   // '0' switches fractions off, since no digit follows a run of digits.
-  const char decimal = layout_.decimal == separator ? '0' : layout_.decimal.value_or('0');
+  const char decimal = layout.decimal == separator ? '0' : layout.decimal.value_or('0');
   const auto ends_cell = [=](const char* at) {
     return at != nullptr && (*at == separator || is_line_break(*at));
   };
   const char* at = line;
   bool is_blank = true;
-  for (const Column& column : layout_.columns) {
+  for (const Column& column : layout.columns) {
     if (column.position > 0 && *at++ != separator) return nullptr;
     while (*at == ' ') ++at;
     const ColumnState& state = states_[column.position];
@@ -145,15 +140,15 @@ std::optional<double> RowConverter::familiar_value(std::string_view cell, const 
     if (const auto known = state.codes.find(cell); known != state.codes.end()) return known->second;
   }
   const bool is_literal = state.keeps_labels && state.is_chosen && column.kind == Kind::text;
-  if (is_literal ? cell.empty() || std::ranges::count(missing_words_, cell) > 0
-                 : is_missing(cell, missing_words_))
+  if (is_literal ? cell.empty() || std::ranges::count(layout.options.missing, cell) > 0
+                 : is_missing(cell, layout.options.missing))
     return std::numeric_limits<double>::quiet_NaN();
-  if (has_categories || !state.is_known || (!layout_.decimal && has_decimal_mark(cell))) return {};
+  if (has_categories || !state.is_known || (!layout.decimal && has_decimal_mark(cell))) return {};
   return number_in(cell);
 }
 
 std::optional<double> RowConverter::number_in(std::string_view cell) const {
-  const std::optional<double> number = parse_number(cell, layout_.decimal.value_or('.'));
+  const std::optional<double> number = parse_number(cell, layout.decimal.value_or('.'));
   return number && std::ranges::count(missing_numbers_, *number) > 0
              ? std::numeric_limits<double>::quiet_NaN()
              : number;
@@ -163,14 +158,14 @@ double RowConverter::new_value(std::string_view cell, Column& column, int64_t li
   if (!std::exchange(states_[column.position].is_known, true) && !looks_like_number(cell))
     column.kind = Kind::text;
   if (column.kind == Kind::text) return new_category(cell, column, line);
-  if (!layout_.decimal) {
+  if (!layout.decimal) {
     DecimalVote vote;
     vote.add(cell);
-    layout_.decimal = vote.result(layout_.separator);
+    layout.decimal = vote.result(layout.separator);
   }
   const std::optional<double> number = number_in(cell);
   if (!number) refuse_word(cell, column, line);
-  if (!layout_.decimal && has_decimal_mark(cell)) {
+  if (!layout.decimal && has_decimal_mark(cell)) {
     refuse(cell, column, line, "may be a fraction or thousands. Say which with --decimal . or --decimal ,");
   }
   if (!states_[column.position].keeps_labels || std::isnan(*number)) return *number;
@@ -193,8 +188,7 @@ double RowConverter::new_category(std::string_view cell, Column& column, int64_t
 }
 
 std::vector<Column> RowConverter::finish() {
-  std::vector<Column> columns;
-  for (Column& column : layout_.columns) {
+  for (Column& column : layout.columns) {
     // A column of numbers may have begun with nothing but a stray word.
     const std::vector<std::string>& texts = column.categories;
     const ColumnState& state = states_[column.position];
@@ -202,15 +196,14 @@ std::vector<Column> RowConverter::finish() {
         !looks_like_number(texts[0])) {
       refuse_word(texts[0], column, state.first_word_line);
     }
-    if (column.kind == Kind::ignored) continue;
     if (!column.numbers.empty()) column.kind = Kind::text;
-    columns.push_back(column);
   }
-  return columns;
+  std::erase_if(layout.columns, [](const Column& column) { return column.kind == Kind::ignored; });
+  return std::move(layout.columns);
 }
 
 void RowConverter::refuse_word(std::string_view cell, const Column& column, int64_t line) const {
-  if (parse_number(cell, layout_.decimal == ',' ? '.' : ',')) {
+  if (parse_number(cell, layout.decimal == ',' ? '.' : ',')) {
     refuse(cell, column, line,
            "has another decimal mark than the other numbers. Mend it, or choose one with --decimal");
   }
@@ -224,8 +217,8 @@ void RowConverter::refuse_word(std::string_view cell, const Column& column, int6
 
 void RowConverter::refuse(std::string_view cell, const Column& column, int64_t line,
                           std::string_view why) const {
-  const std::string name = layout_.has_header ? join(" (", in_quotes(column.name), ")") : "";
-  fail(path_, ", line ", line, ", column ", column.position + 1, name, ": ", in_quotes(cell), " ", why);
+  const std::string name = layout.has_header ? join(" (", in_quotes(column.name), ")") : "";
+  layout.fail_at(line, ", column ", column.position + 1, name, ": ", in_quotes(cell), " ", why);
 }
 
 }  // namespace gradus::data::detail

@@ -1,6 +1,6 @@
-#pragma once
-
 // From records to rows of values.
+
+#pragma once
 
 #include <gradus/data/table/layout.hpp>
 
@@ -11,11 +11,10 @@ namespace gradus::data::detail {
 /// Turns cells into numbers, and learns the categories, kinds and decimal mark that the first rows left open.
 class RowConverter {
  public:
-  RowConverter(std::string path, Layout layout, std::vector<std::string> missing_words);
+  explicit RowConverter(Layout given);
 
-  [[nodiscard]] const Layout& layout() const { return layout_; }
   void set_kind(int64_t column, Column::Kind kind);
-  void keep_labels(int64_t column);
+  void keep_labels(int64_t column) { states_.at(column).keeps_labels = true; }
   /// Whether a record has the table's width, and no word in a column of numbers.
   [[nodiscard]] bool looks_like_row(const RecordScanner& record) const;
 
@@ -30,6 +29,8 @@ class RowConverter {
 
   /// The columns that were read, after the checks that need all rows.
   std::vector<Column> finish();
+
+  Layout layout;
 
  private:
   struct TextHash : std::hash<std::string_view> {
@@ -55,10 +56,7 @@ class RowConverter {
   [[noreturn]] void refuse(std::string_view cell, const Column& column, int64_t line,
                            std::string_view why) const;
 
-  std::string path_;
-  Layout layout_;
   RecordScanner scanner_;
-  std::vector<std::string> missing_words_;
   std::vector<double> missing_numbers_;  // Such as -999, however a cell spells it.
   std::vector<ColumnState> states_;
 };

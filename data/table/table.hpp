@@ -1,3 +1,5 @@
+// Delimited text as a table of numbers and categories.
+
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>
@@ -76,7 +78,7 @@ class TableReader {
   [[nodiscard]] bool has_header() const;
   /// Whether the rows end in empty cells that were not counted as columns.
   [[nodiscard]] bool has_empty_tail() const;
-  /// All of the file's columns, with the kinds that its first rows suggest.
+  /// All of the file's columns, with the kinds that its first rows suggest. read() takes them.
   [[nodiscard]] const std::vector<Column>& columns() const;
   void set_kind(int64_t column, Column::Kind kind);
   /// How many different values a column has in the first rows.
@@ -84,7 +86,7 @@ class TableReader {
   /// Keeps a column's cells as they are typed. Numbers become categories, so that 042 and 42 differ. In a
   /// column that was set to text, NA and the like are categories too.
   void keep_labels(int64_t column);
-  /// Reads the rows; once only.
+  /// Reads the rows, once only.
   Table read();
 
  private:

@@ -1,5 +1,8 @@
+// Chooses the task, the features and the rows, and splits the rows.
+
 #include <gradus/train/tabular/data.hpp>
 
+#include <gradus/autograd/autograd.hpp>
 #include <gradus/data/dataset.hpp>
 #include <gradus/lib/core/random.hpp>
 #include <gradus/lib/file.hpp>
@@ -20,68 +23,53 @@ constexpr int64_t max_classes = 10'000;
 // Unless the user says otherwise, integers are classes if there are this few, with this many rows for each.
 constexpr int64_t max_integer_classes = 10, min_rows_per_class = 5;
 
-// The values that a column has in the data's rows, and how often; no more than `limit` + 1 different ones.
-std::map<double, int64_t> value_counts(const TabularData& data, int64_t column, int64_t limit) {
-  const std::span values = data.table.values.values<double>();
-  std::map<double, int64_t> counts;
-  for (const int64_t row : data.rows) {
-    const double value = values[row * std::ssize(data.table.columns) + column];
-    if (!std::isnan(value)) ++counts[value];
-    if (std::ssize(counts) > limit) break;
-  }
-  return counts;
-}
+bool is_nan(double cell) { return std::isnan(cell); }
+bool is_integer(double cell) { return cell == std::floor(cell); }
+bool holds_words(const Column& column) { return column.kind == Column::Kind::text && column.numbers.empty(); }
+// Such a column identifies the rows rather than groups them.
+bool is_mostly_unique(int64_t values, int64_t rows) { return values > 20 && 2 * values > rows; }
 
 void keep_rows_with_targets(TabularData& data) {
-  const std::span values = data.table.values.values<double>();
-  for (int64_t row = 0; row < data.table.rows(); ++row) {
-    const auto is_missing = [&](int64_t column) {
-      return std::isnan(values[row * std::ssize(data.table.columns) + column]);
-    };
-    if (std::ranges::none_of(data.targets, is_missing)) data.rows.push_back(row);
+  const Tensor has_gap = any(isnan(index_select(data.table.values, 1, tensor(data.targets))), 1);
+  for (int64_t row = 0; const bool is_lost : has_gap.values<bool>()) {
+    if (!is_lost) data.rows.push_back(row);
+    ++row;
   }
   if (data.rows.empty()) fail("no row has a value for the target");
   if (const int64_t lost = data.table.rows() - std::ssize(data.rows); lost > 0) {
-    const bool is_text = data.table.columns[data.targets.front()].kind == Column::Kind::text &&
-                         data.table.columns[data.targets.front()].numbers.empty();
+    const bool may_be_class = holds_words(data.table.columns[data.targets.front()]);
     data.notes.push_back(
         join("left out ", counted(lost, "row"), " with a missing target",
-             is_text ? " (if a word such as NA is a class, name the target in --text)" : ""));
+             may_be_class ? " (if a word such as NA is a class, name the target in --text)" : ""));
   }
 }
 
 Task choose_task(const TabularData& data, std::optional<Task> wanted) {
-  const Column& first = data.table.columns[data.targets.front()];
+  const bool has_several = data.targets.size() > 1;
   for (const int64_t target : data.targets) {
     const Column& column = data.table.columns[target];
-    if (column.kind == Column::Kind::text && column.numbers.empty() &&
-        (wanted == Task::regression || data.targets.size() > 1)) {
+    if (holds_words(column) && (wanted == Task::regression || has_several)) {
       fail(describe(column), " holds text such as ", in_quotes(column.categories.front()),
            ", which can only be classified, as the one target");
     }
-    if (value_counts(data, target, 1).size() < 2)
+    if (!varies(cells_of(data.table, target, data.rows)))
       fail(describe(column), " has one value in all rows: there is nothing to learn");
   }
-  if (data.targets.size() > 1 && wanted == Task::classification)
+  if (has_several && wanted == Task::classification)
     fail("a classification has one target, got ", data.targets.size());
-  if (data.targets.size() > 1 || wanted == Task::regression) return Task::regression;
+  if (has_several || wanted == Task::regression) return Task::regression;
 
-  const auto counts = value_counts(data, data.targets.front(), max_classes);
-  const int64_t classes = std::ssize(counts), rows = std::ssize(data.rows);
-  if (!wanted && (first.kind == Column::Kind::number || !first.numbers.empty())) {
-    const bool are_integers = std::ranges::all_of(counts, [&](const auto& count) {
-      const double value =
-          first.numbers.empty() ? count.first : first.numbers[category_index(first, count.first)];
-      return value == std::floor(value);
-    });
+  const Column& column = data.table.columns[data.targets.front()];
+  const std::vector<double> values = distinct(cells_of(data.table, data.targets.front(), data.rows));
+  const int64_t classes = std::ssize(values), rows = std::ssize(data.rows);
+  if (!wanted && !holds_words(column)) {
+    const bool are_integers =
+        std::ranges::all_of(column.numbers.empty() ? values : column.numbers, is_integer);
     const bool are_few = classes <= max_integer_classes && rows >= min_rows_per_class * classes;
     return are_integers && are_few ? Task::classification : Task::regression;
   }
-  if (classes > max_classes)
-    fail(describe(first), " has more than ", max_classes, " different values, too many to classify");
-  if (classes > 20 && 2 * classes > rows) {
-    fail(describe(first), " has ", classes, " different values in ", rows, " rows, too many to classify");
-  }
+  if (classes > max_classes || is_mostly_unique(classes, rows))
+    fail(describe(column), " has ", classes, " different values in ", rows, " rows, too many to classify");
   return Task::classification;
 }
 
@@ -100,28 +88,22 @@ void labels_to_numbers(TabularData& data) {
 }
 
 // An export's row numbers say nothing about new rows, and give the answer away in a sorted file.
-bool numbers_the_rows(const TabularData& data, int64_t index) {
-  const Column& column = data.table.columns[index];
-  const std::wstring name = folded(column.name);
-  const bool is_unnamed = data.source.has_header && !column.is_named();
-  if (!is_unnamed &&
-      !std::set<std::wstring>{L"id", L"index", L"row", L"no", L"#", L"unnamed:0"}.contains(name))
-    return false;
-  const auto counts = value_counts(data, index, std::ssize(data.rows));
-  return counts.size() == data.rows.size() && std::ranges::all_of(counts, [](const auto& count) {
-           return count.first == std::floor(count.first);
-         });
+bool may_number_the_rows(const Column& column, bool has_header) {
+  static const std::set<std::wstring> names{L"id", L"index", L"row", L"no", L"#", L"unnamed:0"};
+  return column.kind == Column::Kind::number &&
+         ((has_header && !column.is_named()) || names.contains(folded(column.name)));
 }
 
 std::string reason_to_leave_out(const TabularData& data, int64_t index) {
   const Column& column = data.table.columns[index];
-  const std::size_t values = value_counts(data, index, 1).size();
-  if (values == 0) return "it is empty";
-  if (values == 1 && column.missing == 0) return "it has one value in all rows";
-  const int64_t categories = std::ssize(column.categories);
-  if (categories > 20 && 2 * categories > data.table.rows() - column.missing)
+  const std::vector<double> cells = cells_of(data.table, index, data.rows);
+  if (std::ranges::all_of(cells, is_nan)) return "it is empty";
+  if (column.missing == 0 && !varies(cells)) return "it has one value in all rows";
+  if (is_mostly_unique(std::ssize(column.categories), data.table.rows() - column.missing))
     return "most of its texts come only once";
-  if (column.kind == Column::Kind::number && numbers_the_rows(data, index)) return "it numbers the rows";
+  if (may_number_the_rows(column, data.source.has_header) && std::ranges::all_of(cells, is_integer) &&
+      distinct(cells).size() == cells.size())
+    return "it numbers the rows";
   return {};
 }
 
@@ -169,7 +151,7 @@ TabularData prepare(data::Table table, TableSource source, const TabularOptions&
   TabularData data{.table = std::move(table), .source = std::move(source)};
   data.targets = data::column_indices(data.table.columns, options.targets);
   if (data.targets.empty()) data.targets = {std::ssize(data.table.columns) - 1};
-  if (data.table.skipped_lines > 0) data.notes.push_back(skipped_lines_note(data.table));
+  note_skipped_lines(data.table, data.notes);
   keep_rows_with_targets(data);
   data.task = choose_task(data, options.task);
   if (data.task == Task::regression) labels_to_numbers(data);
@@ -221,13 +203,9 @@ std::vector<std::vector<int64_t>> split_rows(const TabularData& data, const std:
   Generator(seed).shuffle(order);
 
   std::map<std::string, std::vector<int64_t>> groups;
-  const std::span values = data.table.values.values<double>();
-  const int64_t target = data.targets.at(0);
-  for (const int64_t row : order) {
-    const double cell = values[row * std::ssize(data.table.columns) + target];
-    groups[data.task == Task::classification ? class_label(data.table.columns[target], cell) : ""].push_back(
-        row);
-  }
+  const Column& target = data.table.columns.at(data.targets.at(0));
+  for (auto row = order.begin(); const double cell : cells_of(data.table, data.targets[0], order))
+    groups[data.task == Task::classification ? class_label(target, cell) : ""].push_back(*row++);
 
   // Each row goes to the part that is furthest behind its share.
   std::vector<std::vector<int64_t>> parts(fractions.size());
@@ -246,12 +224,26 @@ std::vector<std::vector<int64_t>> split_rows(const TabularData& data, const std:
   return parts;
 }
 
+std::vector<double> cells_of(const data::Table& table, int64_t column, std::span<const int64_t> rows) {
+  const Tensor indices = tensor(std::vector(rows.begin(), rows.end()));
+  return index_select(table.values.detach().select(1, column), 0, indices).to_vector<double>();
+}
+
+std::vector<double> distinct(std::vector<double> cells) {
+  std::erase_if(cells, is_nan);
+  std::ranges::sort(cells);
+  cells.erase(std::unique(cells.begin(), cells.end()), cells.end());
+  return cells;
+}
+
+bool varies(std::vector<double> cells) {
+  std::erase_if(cells, is_nan);
+  return std::ranges::adjacent_find(cells, std::not_equal_to()) != cells.end();
+}
+
 std::string class_label(const Column& column, double cell) {
-  if (column.kind == Column::Kind::number) {
-    return cell == std::floor(cell) && std::abs(cell) < 0x1p63 ? join(static_cast<int64_t>(cell))
-                                                               : join(cell);
-  }
-  return column.categories[category_index(column, cell)];
+  if (column.kind == Column::Kind::text) return column.categories[category_index(column, cell)];
+  return is_integer(cell) && std::abs(cell) < 0x1p63 ? join(static_cast<int64_t>(cell)) : join(cell);
 }
 
 std::size_t category_index(const Column& column, double cell) {
@@ -260,8 +252,9 @@ std::size_t category_index(const Column& column, double cell) {
   return static_cast<std::size_t>(cell);
 }
 
-std::string skipped_lines_note(const data::Table& table) {
-  return join("passed over ", counted(table.skipped_lines, "title or empty line"));
+void note_skipped_lines(const data::Table& table, std::vector<std::string>& notes) {
+  if (table.skipped_lines > 0)
+    notes.push_back("passed over " + counted(table.skipped_lines, "title or empty line"));
 }
 
 std::string describe(const Column& column) {

@@ -1,3 +1,5 @@
+// A table prepared for learning: its targets, features and usable rows.
+
 #pragma once
 
 #include <gradus/data/table/table.hpp>
@@ -8,7 +10,7 @@ enum class Task : std::uint8_t { regression, classification };
 
 struct TabularOptions {
   std::vector<std::string> targets{};  ///< Names or numbers of columns; by default the last one.
-  /// By default a target of text, or of a few whole numbers that each come several times, is classified.
+  /// By default a target of text, or of a few integers that each come several times, is classified.
   std::optional<Task> task{};
 };
 
@@ -38,14 +40,21 @@ struct TabularData {
 std::vector<std::vector<int64_t>> split_rows(const TabularData& data, const std::vector<double>& fractions,
                                              std::uint64_t seed);
 
+/// A column's cells in the given rows.
+std::vector<double> cells_of(const data::Table& table, int64_t column, std::span<const int64_t> rows);
+/// The different values among cells, in ascending order and without NaN.
+std::vector<double> distinct(std::vector<double> cells);
+/// Whether there are two, without the cost of sorting.
+bool varies(std::vector<double> cells);
+
 /// The class that a cell of a classified target stands for: its text, or its number written out.
 std::string class_label(const data::Column& column, double cell);
 
 /// A text column's cell as an index of its categories, checked.
 std::size_t category_index(const data::Column& column, double cell);
 
-/// "passed over 2 title or empty lines"
-std::string skipped_lines_note(const data::Table& table);
+/// Adds a note on the lines that were passed over, if there are any.
+void note_skipped_lines(const data::Table& table, std::vector<std::string>& notes);
 
 /// "column 'age'", or "column 3" for one with no name.
 std::string describe(const data::Column& column);

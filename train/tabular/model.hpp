@@ -1,3 +1,5 @@
+// The model that `gradus train` writes.
+
 #pragma once
 
 #include <gradus/nn/sequential.hpp>
@@ -32,7 +34,8 @@ struct TabularModel {
   void save(const std::string& path) const;
 
   [[nodiscard]] Prediction predict(const data::Table& table) const;
-  [[nodiscard]] Prediction predict_file(const std::string& path, const data::TableOptions& format = {}) const;
+  /// Finds the columns by name, in any order, case or spacing, or without names by place.
+  [[nodiscard]] Prediction predict_file(const std::string& path, data::TableOptions format = {}) const;
   [[nodiscard]] Prediction predict_row(const Row& row) const;
 };
 

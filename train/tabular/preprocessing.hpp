@@ -1,3 +1,5 @@
+// Between a table's cells and a network's inputs and outputs.
+
 #pragma once
 
 #include <gradus/data/dataset.hpp>
@@ -21,10 +23,30 @@ struct Field {
   }
 };
 
-/// The features' columns of a file, under the names that they had in training.
-struct MatchedTable {
-  data::Table table;
-  std::vector<std::string> notes{};  ///< For the user: the lines passed over, and columns matched by place.
+/// The index of each field's column, by name in any case or spacing. One that is lacking is an Error.
+std::vector<int64_t> columns_by_name(std::span<const Field> fields, std::span<const data::Column> columns);
+
+/// Fields, matched to a table's columns and categories.
+class Encoder {
+ public:
+  Encoder(std::span<const Field> fields, const data::Table& table);
+
+  /// f32 [rows, the fields' widths]
+  Tensor operator()(std::span<const int64_t> rows) const;
+  /// For the user: how many cells are missing, or are categories that the network isn't shown.
+  [[nodiscard]] std::vector<std::string> notes() const;
+
+ private:
+  struct Match {
+    const Field& field;
+    const data::Column& column;
+    Tensor cells;                 ///< A view of the column, as f64.
+    std::vector<int64_t> places;  ///< Of each of the column's categories among the field's.
+  };
+  static void encode(const Match& match, int64_t row, float* out);
+
+  std::vector<Match> matches_;
+  int64_t rows_, width_ = 0;
 };
 
 /// The way from a table's cells to a network's f32 inputs and targets, and back from its outputs.
@@ -40,15 +62,8 @@ struct Preprocessing {
   /// The number of targets, or of classes.
   [[nodiscard]] int64_t output_size() const;
 
-  /// Reads the features' columns of a file: by name in any order, case or spacing, or without names by place.
-  [[nodiscard]] MatchedTable read(const std::string& path, data::TableOptions format = {}) const;
-  /// For the user: how many of the table's cells are missing, or are categories that the network isn't shown.
-  [[nodiscard]] std::vector<std::string> notes(const data::Table& table) const;
-
   /// [rows, input_size()], from a table that has the features' columns in any order.
   [[nodiscard]] Tensor inputs(const data::Table& table, std::span<const int64_t> rows) const;
-  /// The inputs of all rows, a few thousand at a time.
-  void for_each_block(const data::Table& table, const std::function<void(const Tensor& inputs)>& use) const;
   /// The inputs, with standardized targets [rows, targets] or with i64 classes [rows].
   [[nodiscard]] data::TensorDataset dataset(const data::Table& table, std::span<const int64_t> rows) const;
   /// The mean squared error or the cross-entropy.
