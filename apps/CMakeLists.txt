@@ -6,9 +6,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(gradus_support STATIC ${sources})
-target_link_libraries(gradus_support PUBLIC gradus fmt::fmt PRIVATE CLI11::CLI11)
+target_link_libraries(gradus_support PUBLIC gradus fmt::fmt CLI11::CLI11)
 # Reading options needs no speed, and takes three times as long to build with it.
-set_source_files_properties(support/program.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(support/command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 file(GLOB sources CONFIGURE_DEPENDS experiments/*.cpp)
 add_library(gradus_experiments STATIC ${sources})
@@ -32,6 +32,7 @@ foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE gradus_support gradus::xtensor $<TARGET_NAME_IF_EXISTS:gradus::distributed>)
+  target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
   add_dependencies(examples ${name})
 endforeach()
 

@@ -11,6 +11,7 @@
 #include <gradus/apps/bench/protocol.hpp>
 #include <gradus/apps/bench/summary.hpp>
 #include <gradus/apps/bench/systems.hpp>
+#include <gradus/apps/support/command_line.hpp>
 #include <gradus/apps/support/support.hpp>
 
 namespace gradus::bench {
@@ -103,25 +104,31 @@ int main(int argc, char** argv) {
   std::vector<std::string> peer_choices = settings.systems.peers;
   peer_choices.emplace_back("none");
 
-  gradus::apps::Program program("Times training steps and inference on gradus and on its peers, in turns.");
-  program.option("--workloads", settings.workloads, "Which to run", {.choices = settings.workloads})
-      .option("--peers", settings.systems.peers, "Whom to run against", {.choices = peer_choices})
-      .option("--install", settings.systems.install,
-              "Get missing peers from conda-forge (micromamba, mamba or conda)")
-      .option("--environments", settings.systems.environments,
-              "The folder of their environments and compiled code; also $GRADUS_PEERS")
-      .option("--rounds", settings.contest.rounds, "The most turns for a system; the median counts",
-              {.min = 1})
-      .option("--seconds", settings.contest.turn_seconds, "The length of a turn", {.min = 1e-3})
-      .option("--budget", settings.contest.budget_seconds,
-              "Seconds of turns after which a system gets no more on a workload", {.min = 1e-3})
-      .option("--startup", settings.contest.startup_seconds,
-              "Seconds in which a peer must load and compile a workload, or be left out",
-              {.min = 1e-3, .max = 1e6})
-      .option("--check-steps", settings.check_steps,
-              "Steps after which the losses must still agree; by default 16, or 2 if they are long",
-              {.min = 1})
-      .option("--peak", settings.peak, "The matrix peak in GFLOP/s, to skip measuring it", {.min = 1})
-      .option("--out", settings.out, "The folder for the tables and the chart");
-  return program.run(argc, argv, [&] { gradus::bench::run_benchmark(settings); });
+  const auto app =
+      gradus::apps::make_app("Times training steps and inference on gradus and on its peers, in turns.");
+  app->add_option("--workloads", settings.workloads, "Which to run")
+      ->check(CLI::IsMember(settings.workloads));
+  app->add_option("--peers", settings.systems.peers, "Whom to run against")
+      ->check(CLI::IsMember(peer_choices));
+  app->add_flag("--install", settings.systems.install,
+                "Get missing peers from conda-forge (micromamba, mamba or conda)");
+  app->add_option("--environments", settings.systems.environments,
+                  "The folder of their environments and compiled code; also $GRADUS_PEERS");
+  app->add_option("--rounds", settings.contest.rounds, "The most turns for a system; the median counts")
+      ->check(gradus::apps::at_least(1));
+  app->add_option("--seconds", settings.contest.turn_seconds, "The length of a turn")
+      ->check(gradus::apps::at_least(1e-3));
+  app->add_option("--budget", settings.contest.budget_seconds,
+                  "Seconds of turns after which a system gets no more on a workload")
+      ->check(gradus::apps::at_least(1e-3));
+  app->add_option("--startup", settings.contest.startup_seconds,
+                  "Seconds in which a peer must load and compile a workload, or be left out")
+      ->check(gradus::apps::between(1e-3, 1e6));
+  app->add_option("--check-steps", settings.check_steps,
+                  "Steps after which the losses must still agree; by default 16, or 2 if they are long")
+      ->check(gradus::apps::at_least(1));
+  app->add_option("--peak", settings.peak, "The matrix peak in GFLOP/s, to skip measuring it")
+      ->check(gradus::apps::at_least(1));
+  app->add_option("--out", settings.out, "The folder for the tables and the chart");
+  return gradus::apps::run(*app, argc, argv, [&] { gradus::bench::run_benchmark(settings); });
 }

@@ -2,7 +2,7 @@
 #include <gradus/apps/bench/cores.hpp>
 
 #include <gradus/apps/bench/workloads.hpp>
-#include <gradus/apps/support/program.hpp>
+#include <gradus/apps/support/command_line.hpp>
 #include <gradus/apps/support/table.hpp>
 
 #include <execinfo.h>
@@ -221,21 +221,22 @@ void simulate(CoresSettings settings) {
 int main(int argc, char** argv) {
   using namespace gradus;
   bench::CoresSettings settings;
-  apps::Program program(
+  const auto app = apps::make_app(
       "Simulates more cores on one. It runs the pieces of each parallel region one after another, times "
       "each, and "
       "charges the region its longest thread plus 2 us, and the serial stretches in full. 'lost' is the part "
       "of "
       "the simulated step that a perfect division of that place's work would save.",
       "bench_cores resnet cnn --cores 16,64");
-  program
-      .option("WORKLOAD", settings.workloads, "Which to run; by default, all but inference",
-              {.choices = bench::workload_names()})
-      .option("--cores", settings.cores, "The numbers of cores", {.min = 2, .max = 1024})
-      .option("--caps-at", settings.caps_at, "The number of cores for the list of caps",
-              {.min = 2, .max = 1024})
-      .option("--caps", settings.caps, "The length of that list", {.min = 0})
-      .option("--depth", settings.depth, "The callers that name a place in it", {.min = 1})
-      .option("--rounds", settings.rounds, "The steps whose median counts", {.min = 1});
-  return program.run(argc, argv, [&] { bench::simulate(settings); });
+  app->add_option("WORKLOAD", settings.workloads, "Which to run; by default, all but inference")
+      ->check(CLI::IsMember(bench::workload_names()));
+  app->add_option("--cores", settings.cores, "The numbers of cores")
+      ->delimiter(',')
+      ->check(apps::between(2, 1024));
+  app->add_option("--caps-at", settings.caps_at, "The number of cores for the list of caps")
+      ->check(apps::between(2, 1024));
+  app->add_option("--caps", settings.caps, "The length of that list")->check(apps::at_least(0));
+  app->add_option("--depth", settings.depth, "The callers that name a place in it")->check(apps::at_least(1));
+  app->add_option("--rounds", settings.rounds, "The steps whose median counts")->check(apps::at_least(1));
+  return apps::run(*app, argc, argv, [&] { bench::simulate(settings); });
 }

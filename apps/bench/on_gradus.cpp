@@ -10,6 +10,7 @@
 #include <gradus/apps/bench/call_counter.hpp>
 #include <gradus/apps/bench/protocol.hpp>
 #include <gradus/apps/bench/workloads.hpp>
+#include <gradus/apps/support/command_line.hpp>
 #include <gradus/apps/support/support.hpp>
 
 namespace gradus::bench {
@@ -80,17 +81,19 @@ void run_workload(const std::string& name, const Job& job) {
 
 int main(int argc, char** argv) {
   gradus::bench::Job job;
-  gradus::apps::Program program("Times the benchmark's workloads on gradus alone.");
-  program
-      .option("NAME", job.names, "The workloads",
-              {.required = true, .choices = gradus::bench::workload_names()})
-      .option("--seconds", job.seconds, "Roughly how long to time each", {.min = 0})
-      .option("--steps", job.steps, "Time exactly so many steps after the first, as for a profiler",
-              {.min = 1})
-      .option("--bfloat16", job.bfloat16, "Round the factors of products to bfloat16")
-      .option("--export", job.export_folder, "Leave the weights and batches in this folder, for the peers")
-      .option("--serve", job.serve, "Take orders from bench");
-  return program.run(argc, argv, [&] {
+  const auto app = gradus::apps::make_app("Times the benchmark's workloads on gradus alone.");
+  app->add_option("NAME", job.names, "The workloads")
+      ->required()
+      ->check(CLI::IsMember(gradus::bench::workload_names()));
+  app->add_option("--seconds", job.seconds, "Roughly how long to time each")
+      ->check(gradus::apps::at_least(0));
+  app->add_option("--steps", job.steps, "Time exactly so many steps after the first, as for a profiler")
+      ->check(gradus::apps::at_least(1));
+  app->add_flag("--bfloat16", job.bfloat16, "Round the factors of products to bfloat16");
+  app->add_option("--export", job.export_folder,
+                  "Leave the weights and batches in this folder, for the peers");
+  app->add_flag("--serve", job.serve, "Take orders from bench");
+  return gradus::apps::run(*app, argc, argv, [&] {
     for (const std::string& name : job.names) gradus::bench::run_workload(name, job);
   });
 }

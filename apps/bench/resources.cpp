@@ -1,6 +1,7 @@
 // Latency at batch 1 beside a training thread, threads beside a busy process, and how time and memory grow.
 
 #include <gradus/apps/bench/call_counter.hpp>
+#include <gradus/apps/support/command_line.hpp>
 #include <gradus/apps/support/models.hpp>
 #include <gradus/apps/support/support.hpp>
 #include <gradus/gradus.hpp>
@@ -214,8 +215,9 @@ void measure(int calls, int steps) {
 
 int main(int argc, char** argv) {
   int calls = 5000, steps = 300;
-  apps::Program program("Measures latency, threads on a busy machine, and how time and memory grow.");
-  program.option("--calls", calls, "Timed calls of each model", {.min = 1});
-  program.option("--steps", steps, "Training steps with changing batch sizes", {.min = 3});
-  return program.run(argc, argv, [&] { measure(calls, steps); });
+  const auto app =
+      apps::make_app("Measures latency, threads on a busy machine, and how time and memory grow.");
+  app->add_option("--calls", calls, "Timed calls of each model")->check(apps::at_least(1));
+  app->add_option("--steps", steps, "Training steps with changing batch sizes")->check(apps::at_least(3));
+  return apps::run(*app, argc, argv, [&] { measure(calls, steps); });
 }

@@ -1,5 +1,6 @@
 // How much faster several ranks train the cnn workload than one: mpirun -n 2 bench_scaling.
 
+#include <gradus/apps/support/command_line.hpp>
 #include <gradus/apps/support/models.hpp>
 #include <gradus/apps/support/support.hpp>
 #include <gradus/train/distributed/distributed.hpp>
@@ -77,9 +78,9 @@ void measure(int rounds, int threads) {
 
 int main(int argc, char** argv) {
   int rounds = 31, threads = 1;
-  apps::Program program(
+  const auto app = apps::make_app(
       "Under mpirun, times a step of the cnn workload on one rank and on all, with 64 images a rank.");
-  program.option("--rounds", rounds, "Rounds of 16 steps; the medians are shown", {.min = 1})
-      .option("--threads", threads, "Threads of each rank", {.min = 1});
-  return program.run(argc, argv, [&] { distributed::run([&] { measure(rounds, threads); }); });
+  app->add_option("--rounds", rounds, "Rounds of 16 steps; the medians are shown")->check(apps::at_least(1));
+  app->add_option("--threads", threads, "Threads of each rank")->check(apps::at_least(1));
+  return apps::run(*app, argc, argv, [&] { distributed::run([&] { measure(rounds, threads); }); });
 }

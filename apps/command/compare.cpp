@@ -1,8 +1,11 @@
+// gradus compare: finds the best optimizer and rate for a table.
+
 #include <gradus/apps/command/compare/findings.hpp>
 #include <gradus/apps/command/subcommand.hpp>
 #include <gradus/apps/command/table_options.hpp>
 #include <gradus/apps/command/task_options.hpp>
 #include <gradus/apps/experiments/airfoil_data.hpp>
+#include <gradus/apps/support/command_line.hpp>
 #include <gradus/apps/support/support.hpp>
 
 #include <fmt/format.h>
@@ -16,13 +19,13 @@ struct CompareRequest {
   TaskFlags task{};
   std::string out = "out/compare";
   compare::Plan plan{};
-  TableFlags table{};
+  data::TableOptions table{};
 };
 
 /// Commas part optimizers as well as options: "adam,sgd:momentum=0.9,nesterov=true,lion" names three.
-std::vector<std::string> specs_in(const std::vector<std::string>& words) {
+std::vector<std::string> specs_in(const std::vector<std::string>& pieces) {
   std::vector<std::string> specs;
-  for (const std::string& piece : detail::split_at_commas(words)) {
+  for (const std::string& piece : pieces) {
     const bool is_option =
         piece.find('=') < piece.find(':') && !specs.empty() && specs.back().find(':') != std::string::npos;
     if (is_option) {
@@ -70,7 +73,7 @@ void compare_on_table(CompareRequest request) {
   }
   const train::TabularOptions learning = request.task.options();
   const train::TabularData rows =
-      file ? train::TabularData::read(*file, learning, request.table.options()) : stand_in_rows(learning);
+      file ? train::TabularData::read(*file, learning, request.table) : stand_in_rows(learning);
   const compare::Problem problem(rows, request.plan.seed);
   make_folder(request.out);
   for (const std::string& note : rows.notes) say("Note: {}\n", note);
@@ -91,28 +94,30 @@ void compare_on_table(CompareRequest request) {
 int compare_main(int argc, char** argv) {
   CompareRequest request;
   compare::Plan& plan = request.plan;
-  Program program(
+  const auto app = make_app(
       "Finds which optimizer, at which rate, trains a network best on a table. Each gets the same tuning.",
       "Examples:\n  gradus compare\n"
       "  gradus compare houses.csv --target price --optimizers adam,muon,sgd:momentum=0.9");
-  program.option("FILE", request.file, "A table: CSV, TSV or the like; by default the airfoil data")
-      .option("--target", request.task.targets,
-              "The columns to predict, by name or by number from 1; by default the last");
-  request.task.add_to(program, plan.budget.hidden);
-  program
-      .option("--optimizers", request.optimizers,
-              "Names, with any options; one with an lr is not tuned. By default, nearly all")
-      .option("--steps", plan.budget.steps, "Steps in each run", {.min = 1, .max = 1e9})
-      .option("--batch-size", plan.budget.batch_size, "Rows in a step", {.min = 1, .max = 1e9})
-      .option("--rates", plan.rates, "How many learning rates each optimizer tries, half a decade apart",
-              {.min = 1, .max = 41})
-      .option("--seeds", plan.seeds, "How many times the best rate is run again", {.min = 1, .max = 1000})
-      .option("--seed", plan.seed, "Decides the split and the runs' seeds")
-      .option("--target-loss", plan.target_loss,
-              "The validation loss to count steps to; by default, one that most reach", {.min = 0})
-      .option("--out", request.out, "The folder to write to");
-  request.table.add_to(program);
-  return program.run(argc, argv, [&] { compare_on_table(request); });
+  app->add_option("FILE", request.file, "A table: CSV, TSV or the like; by default the airfoil data");
+  app->add_option("--target", request.task.targets,
+                  "The columns to predict, by name or by number from 1; by default the last");
+  request.task.add_to(*app, plan.budget.hidden);
+  app->add_option("--optimizers", request.optimizers,
+                  "Names, with any options; one with an lr is not tuned. By default, nearly all")
+      ->delimiter(',');
+  app->add_option("--steps", plan.budget.steps, "Steps in each run")->check(between(1, 1e9));
+  app->add_option("--batch-size", plan.budget.batch_size, "Rows in a step")->check(between(1, 1e9));
+  app->add_option("--rates", plan.rates, "How many learning rates each optimizer tries, half a decade apart")
+      ->check(between(1, 41));
+  app->add_option("--seeds", plan.seeds, "How many times the best rate is run again")
+      ->check(between(1, 1000));
+  app->add_option("--seed", plan.seed, "Decides the split and the runs' seeds");
+  app->add_option("--target-loss", plan.target_loss,
+                  "The validation loss to count steps to; by default, one that most reach")
+      ->check(at_least(0));
+  app->add_option("--out", request.out, "The folder to write to");
+  add_table_options(*app, request.table);
+  return run(*app, argc, argv, [&] { compare_on_table(request); });
 }
 
 const Subcommand compare_command("compare", "Find the best optimizer and rate for a table", compare_main);

@@ -1,3 +1,5 @@
+// The gradus command, which hands over to a subcommand.
+
 #include <fmt/format.h>
 
 #include <csignal>

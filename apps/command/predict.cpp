@@ -1,3 +1,5 @@
+// gradus predict: applies a model to the rows of a table.
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -6,6 +8,7 @@
 
 #include <gradus/apps/command/subcommand.hpp>
 #include <gradus/apps/command/table_options.hpp>
+#include <gradus/apps/support/command_line.hpp>
 #include <gradus/apps/support/support.hpp>
 #include <gradus/train/tabular/model.hpp>
 
@@ -47,23 +50,23 @@ Table prediction_table(const train::Preprocessing& preprocessing, const train::P
 int predict_main(int argc, char** argv) {
   std::string model_path, file, out;
   bool probabilities = false;
-  TableFlags flags;
-  Program program("Predicts the target for each row of a table, with a model from 'gradus train'.",
-                  "Example:\n  gradus predict price.model new_houses.csv --out prices.csv");
-  program.option("MODEL", model_path, "What 'gradus train' wrote", {.required = true})
-      .option("FILE", file, "A table with the columns that the model learned from", {.required = true})
-      .option("--out", out, "The CSV file to write; by default standard output")
-      .option("--probabilities", probabilities, "Add a column for each class's probability");
-  flags.add_format_to(program);
+  data::TableOptions format;
+  const auto app = make_app("Predicts the target for each row of a table, with a model from 'gradus train'.",
+                            "Example:\n  gradus predict price.model new_houses.csv --out prices.csv");
+  app->add_option("MODEL", model_path, "What 'gradus train' wrote")->required();
+  app->add_option("FILE", file, "A table with the columns that the model learned from")->required();
+  app->add_option("--out", out, "The CSV file to write; by default standard output");
+  app->add_flag("--probabilities", probabilities, "Add a column for each class's probability");
+  add_format_options(*app, format);
 
-  return program.run(argc, argv, [&] {
+  return run(*app, argc, argv, [&] {
     check_is_not_input(out, file);
     check_is_not_input(out, model_path);
     const auto model = train::TabularModel::load(model_path);
     if (probabilities && model.preprocessing.task != train::Task::classification) {
       fail("--probabilities: ", model_path, " predicts numbers, not classes");
     }
-    const train::Prediction prediction = model.predict_file(file, flags.options());
+    const train::Prediction prediction = model.predict_file(file, format);
     for (const std::string& note : prediction.notes) std::cerr << "Note: " << note << '\n';
     if (std::ranges::any_of(prediction.labels, is_formula))
       std::cerr << "Note: a label that a spreadsheet would run as a formula got a leading apostrophe\n";

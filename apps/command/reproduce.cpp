@@ -7,6 +7,7 @@
 
 #include <gradus/apps/command/subcommand.hpp>
 #include <gradus/apps/experiments/chapters.hpp>
+#include <gradus/apps/support/command_line.hpp>
 #include <gradus/apps/support/support.hpp>
 
 namespace gradus::apps {
@@ -71,15 +72,15 @@ int reproduce_main(int argc, char** argv) {
   bool list = false;
   Conditions conditions;
 
-  Program program("Runs the experiments on the eight classic optimizers, and writes a report.");
-  program.option("NAME", names, "The experiments to run (default: all)")
-      .option("--list", list, "Show their names and settings instead")
-      .option("--out", out, "The folder to write to")
-      .option("--data", data,
-              "airfoil_self_noise.dat (default: from $GRADUS_DATA or data/sets, else a stand-in)")
-      .option("--seed", conditions.seed, "Of the noise, the weights and the batch order");
+  const auto app = make_app("Runs the experiments on the eight classic optimizers, and writes a report.");
+  app->add_option("NAME", names, "The experiments to run (default: all)");
+  app->add_flag("--list", list, "Show their names and settings instead");
+  app->add_option("--out", out, "The folder to write to");
+  app->add_option("--data", data,
+                  "airfoil_self_noise.dat (default: from $GRADUS_DATA or data/sets, else a stand-in)");
+  app->add_option("--seed", conditions.seed, "Of the noise, the weights and the batch order");
 
-  return program.run(argc, argv, [&] {
+  return run(*app, argc, argv, [&] {
     const std::vector<Experiment> experiments = experiments_named(names);
     if (list) {
       Table table{{"experiment", "settings"}};

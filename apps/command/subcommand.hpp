@@ -1,3 +1,5 @@
+// How a subcommand registers itself.
+
 #pragma once
 
 namespace gradus::apps {

@@ -1,44 +1,48 @@
+// Binds the table options to data::TableOptions.
+
 #include <gradus/apps/command/table_options.hpp>
 
 #include <filesystem>
 
 namespace gradus::apps {
+namespace {
 
-void TableFlags::add_format_to(Program& program) {
-  program
-      .option("--separator", separator_,
-              "Between cells: a character, 'tab' or 'space'; by default worked out")
-      .option("--decimal", decimal_, "The decimal mark; by default worked out", {.choices = {".", ","}})
-      .option("--header", header_, "The first row names the columns")
-      .option("--no-header", no_header_, "The first row holds values")
-      .option("--multiline", multiline_, "A quoted cell may hold lines that look like rows")
-      .option("--no-multiline", no_multiline_, "Each line is a row, whatever quotes it leaves open")
-      .option("--skip", options_.skip, "Lines above the table to pass over", {.min = 0})
-      .option("--missing", options_.missing,
-              "Words or numbers that stand for no value, besides NA and the like");
+char separator_named(const std::string& word) {
+  if (word == "tab" || word == "\\t") return '\t';
+  if (word == "space") return ' ';
+  if (word.size() != 1) throw CLI::ValidationError("--separator", "expected one character, 'tab' or 'space'");
+  return word.front();
 }
 
-void TableFlags::add_to(Program& program) {
-  program.option("--ignore", options_.ignore, "Columns to leave out")
-      .option("--text", options_.text, "Columns to take as categories, though they hold numbers");
-  add_format_to(program);
+// --NAME and --no-NAME
+void add_switch(CLI::App& app, const std::string& name, std::optional<bool>& value, const char* yes,
+                const char* no) {
+  CLI::Option* on = app.add_flag_callback("--" + name, [&value] { value = true; }, yes);
+  app.add_flag_callback("--no-" + name, [&value] { value = false; }, no)->excludes(on);
 }
 
-data::TableOptions TableFlags::options() const {
-  data::TableOptions options = options_;
-  if (header_ && no_header_) fail("give either --header or --no-header");
-  if (header_ || no_header_) options.header = header_;
-  if (multiline_ || no_multiline_) options.multiline = multiline_;
-  if (decimal_) options.decimal = decimal_->front();
-  if (separator_ == "tab" || separator_ == "\\t") {
-    options.separator = '\t';
-  } else if (separator_ == "space") {
-    options.separator = ' ';
-  } else if (separator_) {
-    if (separator_->size() != 1) fail("--separator: expected one character, 'tab' or 'space'");
-    options.separator = separator_->front();
-  }
-  return options;
+}  // namespace
+
+void add_format_options(CLI::App& app, data::TableOptions& options) {
+  app.add_option_function<std::string>(
+      "--separator", [&options](const std::string& word) { options.separator = separator_named(word); },
+      "Between cells: a character, 'tab' or 'space'; by default worked out");
+  app.add_option_function<std::string>(
+         "--decimal", [&options](const std::string& word) { options.decimal = word.front(); },
+         "The decimal mark; by default worked out")
+      ->check(CLI::IsMember({".", ","}));
+  add_switch(app, "header", options.header, "The first row names the columns", "The first row holds values");
+  add_switch(app, "multiline", options.multiline, "A quoted cell may hold lines that look like rows",
+             "Each line is a row, whatever quotes it leaves open");
+  app.add_option("--skip", options.skip, "Lines above the table to pass over")->check(at_least(0));
+  app.add_option("--missing", options.missing,
+                 "Words or numbers that stand for no value, besides NA and the like");
+}
+
+void add_table_options(CLI::App& app, data::TableOptions& options) {
+  app.add_option("--ignore", options.ignore, "Columns to leave out");
+  app.add_option("--text", options.text, "Columns to take as categories, though they hold numbers");
+  add_format_options(app, options);
 }
 
 void check_is_not_input(const std::string& output, const std::string& input) {

@@ -1,10 +1,11 @@
+// What the subcommands that learn from a table share.
+
 #pragma once
 
-#include <gradus/apps/support/program.hpp>
-#include <gradus/lib/io/text.hpp>
+#include <gradus/apps/support/command_line.hpp>
+#include <gradus/apps/support/text.hpp>
 #include <gradus/train/tabular/preprocessing.hpp>
 
-// What the subcommands that learn from a table share.
 namespace gradus::apps {
 
 struct TaskFlags {
@@ -12,12 +13,12 @@ struct TaskFlags {
   std::optional<std::string> task;
 
   /// Adds --task, and --hidden for `hidden`. A subcommand has its own rules for --target.
-  void add_to(Program& program, std::vector<int64_t>& hidden) {
-    program
-        .option("--task", task, "By default, text and a few whole numbers are classified",
-                {.choices = {"regression", "classification"}})
-        .option("--hidden", hidden, "Widths of the hidden layers; 0 for a linear model",
-                {.min = 0, .max = 100'000});
+  void add_to(CLI::App& app, std::vector<int64_t>& hidden) {
+    app.add_option("--task", task, "By default, text and a few integers are classified")
+        ->check(CLI::IsMember({"regression", "classification"}));
+    app.add_option("--hidden", hidden, "Widths of the hidden layers; 0 for a linear model")
+        ->delimiter(',')
+        ->check(between(0, 100'000));
   }
 
   [[nodiscard]] train::TabularOptions options() const {

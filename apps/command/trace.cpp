@@ -4,6 +4,7 @@
 
 #include <gradus/apps/command/subcommand.hpp>
 #include <gradus/apps/experiments/surfaces.hpp>
+#include <gradus/apps/support/command_line.hpp>
 #include <gradus/apps/support/support.hpp>
 #include <gradus/optim/catalogue.hpp>
 
@@ -28,19 +29,20 @@ int trace_main(int argc, char** argv) {
   std::vector<double> start;
   DescentOptions descent;
 
-  Program program("Draws the paths that optimizers take on a surface.", trace_examples());
-  program
-      .option("--surface", surface_name, "The function to descend",
-              {.choices = {"bowl", "valley", "rosenbrock"}})
-      .option("--optimizer", optimizers, join(optimizer_help, "; repeat it for a race"))
-      .option("--steps", descent.steps, "Updates for each optimizer", {.min = 1, .max = 1e6})
-      .option("--start", start, "X1,X2 (default: -5,-2, and -1.2,1 on rosenbrock)",
-              {.min = -1e12, .max = 1e12})
-      .option("--noise", descent.noise, "Standard deviation of Gaussian noise on the gradient", {.min = 0})
-      .option("--seed", descent.seed, "Of that noise; every optimizer gets the same draws")
-      .option("--out", out, "The SVG file to write");
+  const auto app = make_app("Draws the paths that optimizers take on a surface.", trace_examples());
+  app->add_option("--surface", surface_name, "The function to descend")
+      ->check(CLI::IsMember({"bowl", "valley", "rosenbrock"}));
+  app->add_option("--optimizer", optimizers, join(optimizer_help, "; repeat it for a race"));
+  app->add_option("--steps", descent.steps, "Updates for each optimizer")->check(between(1, 1e6));
+  app->add_option("--start", start, "X1,X2 (default: -5,-2, and -1.2,1 on rosenbrock)")
+      ->delimiter(',')
+      ->check(between(-1e12, 1e12));
+  app->add_option("--noise", descent.noise, "Standard deviation of Gaussian noise on the gradient")
+      ->check(at_least(0));
+  app->add_option("--seed", descent.seed, "Of that noise; every optimizer gets the same draws");
+  app->add_option("--out", out, "The SVG file to write");
 
-  return program.run(argc, argv, [&] {
+  return run(*app, argc, argv, [&] {
     Surface surface = surface_named(surface_name);
     if (start.size() == 2) {
       surface.start = {start[0], start[1]};

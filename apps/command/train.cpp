@@ -1,3 +1,5 @@
+// gradus train: fits a network to a table.
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -8,10 +10,9 @@
 #include <gradus/apps/command/table_options.hpp>
 #include <gradus/apps/command/task_options.hpp>
 #include <gradus/apps/command/train/scores.hpp>
+#include <gradus/apps/support/command_line.hpp>
 #include <gradus/apps/support/support.hpp>
 #include <gradus/lib/core/random.hpp>
-#include <gradus/lib/io/stored_type.hpp>
-#include <gradus/lib/io/text.hpp>
 #include <gradus/optim/catalogue.hpp>
 #include <gradus/optim/schedules/plateau.hpp>
 #include <gradus/train/train.hpp>
@@ -27,7 +28,7 @@ struct TrainRequest {
   std::optional<int64_t> epochs{}, batch_size{};
   std::uint64_t seed = 0;
   bool resume = false;
-  TableFlags table{};
+  data::TableOptions table{};
 
   [[nodiscard]] std::string checkpoint() const { return out + ".checkpoint"; }
   [[nodiscard]] std::string old_checkpoint() const { return checkpoint() + ".old"; }
@@ -77,13 +78,13 @@ void print_plan(const train::TabularData& data, const train::Preprocessing& prep
   const bool classifies = data.task == train::Task::classification;
   say("{}\n", task_text(preprocessing, classifies));
   if (const train::Field& target = preprocessing.targets[0]; classifies) {
-    say("Classes: {}{}\n", in_quotes(target.column.categories),
+    say("Classes: {}{}\n", listed(target.column.categories),
         target.is_text() ? "" : " (for quantities, add --task regression)");
   }
   if (const train::Field& target = preprocessing.targets[0];
       std::ranges::count(target.column.categories, "NA") > 0)
     say("Note: 'NA' is a class; if it stands for no value, add --missing NA\n");
-  if (!texts.empty()) say("Taken as categories: {}\n", in_quotes(texts));
+  if (!texts.empty()) say("Taken as categories: {}\n", listed(texts));
   say("Rows: {} to train on, {} to decide when to stop, {} held out.\n", rows.training.size(),
       rows.validation.size(), rows.test.size());
 }
@@ -93,7 +94,8 @@ Metadata run_identity(const TrainRequest& request, const TrainingRows& rows, int
   std::string checksums;
   for (const Tensor& tensor : {rows.training.inputs(), rows.training.targets(), rows.validation.inputs(),
                                rows.validation.targets()}) {
-    checksums += join(std::hash<std::string_view>()(bytes_of(tensor.array())), ' ');
+    const std::string_view bytes(tensor.array().data<char>(), tensor.numel() * size_of(tensor.dtype()));
+    checksums += join(std::hash<std::string_view>()(bytes), ' ');
   }
   return {{"--hidden", request.hidden.empty() ? "0" : fmt::format("{}", fmt::join(request.hidden, ","))},
           {"--optimizer", request.optimizer},
@@ -187,7 +189,7 @@ void train_on_table(TrainRequest request) {
   check_paths(request);
   static_cast<void>(optim::parse_spec(request.optimizer));  // A bad one is refused before a long read.
 
-  auto data = train::TabularData::read(request.file, request.task.options(), request.table.options());
+  auto data = train::TabularData::read(request.file, request.task.options(), request.table);
   const auto parts = train::split_rows(data, {0.8, 0.1, 0.1}, request.seed);
   const auto preprocessing = train::Preprocessing::fit(data, parts[0]);
   const auto dataset = [&](int part) { return preprocessing.dataset(data.table, parts[part]); };
@@ -219,25 +221,27 @@ void train_on_table(TrainRequest request) {
 
 int train_main(int argc, char** argv) {
   TrainRequest request;
-  Program program("Trains a network to predict one or more columns of a table from the others.",
-                  "Examples:\n  gradus train houses.csv --target price --ignore address --out price.model\n"
-                  "  gradus train airfoil_self_noise.dat --target 6 --out noise.model");
-  program.option("FILE", request.file, "A table: CSV, TSV or the like", {.required = true})
-      .option("--target", request.task.targets, "The columns to predict, by name or by number from 1",
-              {.required = true})
-      .option("--out", request.out, "The model file to write", {.required = true});
-  request.task.add_to(program, request.hidden);
-  program
-      .option("--optimizer", request.optimizer, "A name with any options, such as sgd:lr=0.01,momentum=0.9")
-      .option("--epochs", request.epochs, "The most passes over the rows; by default it follows their number",
-              {.min = 1})
-      .option("--batch-size", request.batch_size, "Rows in a step; by default it follows their number",
-              {.min = 1})
-      .option("--seed", request.seed, "Decides the split, the first weights and the order of the rows")
-      .option("--resume", request.resume, "Go on from OUT.checkpoint")
-      .option("--plot", request.plot, "The learning curve to write; by default OUT.svg");
-  request.table.add_to(program);
-  return program.run(argc, argv, [&] { train_on_table(request); });
+  const auto app =
+      make_app("Trains a network to predict one or more columns of a table from the others.",
+               "Examples:\n  gradus train houses.csv --target price --ignore address --out price.model\n"
+               "  gradus train airfoil_self_noise.dat --target 6 --out noise.model");
+  app->add_option("FILE", request.file, "A table: CSV, TSV or the like")->required();
+  app->add_option("--target", request.task.targets, "The columns to predict, by name or by number from 1")
+      ->required();
+  app->add_option("--out", request.out, "The model file to write")->required();
+  request.task.add_to(*app, request.hidden);
+  app->add_option("--optimizer", request.optimizer,
+                  "A name with any options, such as sgd:lr=0.01,momentum=0.9");
+  app->add_option("--epochs", request.epochs,
+                  "The most passes over the rows; by default it follows their number")
+      ->check(at_least(1));
+  app->add_option("--batch-size", request.batch_size, "Rows in a step; by default it follows their number")
+      ->check(at_least(1));
+  app->add_option("--seed", request.seed, "Decides the split, the first weights and the order of the rows");
+  app->add_flag("--resume", request.resume, "Go on from OUT.checkpoint");
+  app->add_option("--plot", request.plot, "The learning curve to write; by default OUT.svg");
+  add_table_options(*app, request.table);
+  return run(*app, argc, argv, [&] { train_on_table(request); });
 }
 
 const Subcommand train_command("train", "Train a model on a table", train_main);

@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include <gradus/apps/support/command_line.hpp>
 #include <gradus/apps/support/models.hpp>
 #include <gradus/apps/support/support.hpp>
 #include <gradus/apps/support/training.hpp>
@@ -81,14 +82,14 @@ int main(int argc, char** argv) {
   int64_t steps = 100'000;
   std::uint64_t seed = 0;
 
-  apps::Program program(
+  const auto app = apps::make_app(
       "Learns to balance a pole on a cart for 500 steps, by Q-learning with a target network.");
-  program.option("--optimizer", spec, apps::optimizer_help)
-      .option("--steps", steps, "The most steps to learn from", {.min = 1, .max = 1e8})
-      .option("--seed", seed, "Decides the first weights and the episodes")
-      .option("--out", out, "The folder for the plot");
+  app->add_option("--optimizer", spec, apps::optimizer_help);
+  app->add_option("--steps", steps, "The most steps to learn from")->check(apps::between(1, 1e8));
+  app->add_option("--seed", seed, "Decides the first weights and the episodes");
+  app->add_option("--out", out, "The folder for the plot");
 
-  return program.run(argc, argv, [&] {
+  return apps::run(*app, argc, argv, [&] {
     manual_seed(seed);
     nn::Sequential net = apps::mlp({4, 64, 64, 2}), target_net = apps::mlp({4, 64, 64, 2});
     nn::copy_state(target_net, net);

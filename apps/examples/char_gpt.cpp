@@ -3,6 +3,7 @@
 #include <iostream>
 #include <numbers>
 
+#include <gradus/apps/support/command_line.hpp>
 #include <gradus/apps/support/models.hpp>
 #include <gradus/apps/support/ranks.hpp>
 #include <gradus/apps/support/support.hpp>
@@ -36,7 +37,7 @@ Tensor sample(const apps::Gpt& gpt, Tensor tokens, int64_t length, double temper
   return tokens;
 }
 
-// NOLINTNEXTLINE(bugprone-exception-escape): program.run() reports what `work` throws
+// NOLINTNEXTLINE(bugprone-exception-escape): apps::run() reports what `work` throws
 int main(int argc, char** argv) {
   std::string file, recipe = "adamw", prompt, checkpoint, out = "out";
   std::optional<std::string> spec;
@@ -46,26 +47,28 @@ int main(int argc, char** argv) {
   double temperature = 0.8, target = 0;
   std::uint64_t seed = 0;
 
-  apps::Program program(
+  const auto app = apps::make_app(
       "Trains a GPT on a text, with the last tenth held out, and prints a sample of its writing.",
       "char_gpt --recipe muon\nchar_gpt novel.txt --steps 5000 --prompt 'It was'");
-  program.option("FILE", file, "A UTF-8 text; Tiny Shakespeare by default")
-      .option("--recipe", recipe, "AdamW for 2000 steps, or Muon for 600", {.choices = {"adamw", "muon"}})
-      .option("--optimizer", spec, join(apps::optimizer_help, " in place of the recipe's"))
-      .option("--steps", steps, "Updates, in place of the recipe's", {.min = 1})
-      .option("--batch-size", batch_size, "Windows of text in a step", {.min = 1})
-      .option("--context", size.context, "Characters in a window", {.min = 1, .max = 1e6})
-      .option("--width", size.width, "Features of a character", {.min = 1, .max = 1e5})
-      .option("--heads", size.heads, "Attention heads", {.min = 1})
-      .option("--blocks", size.blocks, "Transformer blocks", {.min = 1, .max = 1000})
-      .option("--validate-every", validate_every, "Steps between passes over the held-out text", {.min = 1})
-      .option("--target", target, "Stop at this held-out loss")
-      .option("--prompt", prompt, "How the sample begins; by default, as the text does")
-      .option("--length", length, "Characters to sample", {.min = 0})
-      .option("--temperature", temperature, "Lower is tamer", {.min = 0.01})
-      .option("--checkpoint", checkpoint, "A file to save the run in, and to go on from if it exists")
-      .option("--seed", seed, "Decides the first weights, the batches and the sample")
-      .option("--out", out, "The folder for the weights and the plot");
+  app->add_option("FILE", file, "A UTF-8 text; Tiny Shakespeare by default");
+  app->add_option("--recipe", recipe, "AdamW for 2000 steps, or Muon for 600")
+      ->check(CLI::IsMember({"adamw", "muon"}));
+  app->add_option("--optimizer", spec, join(apps::optimizer_help, " in place of the recipe's"));
+  app->add_option("--steps", steps, "Updates, in place of the recipe's")->check(apps::at_least(1));
+  app->add_option("--batch-size", batch_size, "Windows of text in a step")->check(apps::at_least(1));
+  app->add_option("--context", size.context, "Characters in a window")->check(apps::between(1, 1e6));
+  app->add_option("--width", size.width, "Features of a character")->check(apps::between(1, 1e5));
+  app->add_option("--heads", size.heads, "Attention heads")->check(apps::at_least(1));
+  app->add_option("--blocks", size.blocks, "Transformer blocks")->check(apps::between(1, 1000));
+  app->add_option("--validate-every", validate_every, "Steps between passes over the held-out text")
+      ->check(apps::at_least(1));
+  app->add_option("--target", target, "Stop at this held-out loss");
+  app->add_option("--prompt", prompt, "How the sample begins; by default, as the text does");
+  app->add_option("--length", length, "Characters to sample")->check(apps::at_least(0));
+  app->add_option("--temperature", temperature, "Lower is tamer")->check(apps::at_least(0.01));
+  app->add_option("--checkpoint", checkpoint, "A file to save the run in, and to go on from if it exists");
+  app->add_option("--seed", seed, "Decides the first weights, the batches and the sample");
+  app->add_option("--out", out, "The folder for the weights and the plot");
 
   const auto work = [&] {
     manual_seed(seed);
@@ -113,5 +116,5 @@ int main(int argc, char** argv) {
         stem + ".svg");
     std::cout << "Wrote " << stem << ".safetensors and " << stem << ".svg\n";
   };
-  return program.run(argc, argv, [&] { distributed::run(work); });
+  return apps::run(*app, argc, argv, [&] { distributed::run(work); });
 }

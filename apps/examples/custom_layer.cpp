@@ -3,6 +3,7 @@
 #include <iostream>
 #include <numbers>
 
+#include <gradus/apps/support/command_line.hpp>
 #include <gradus/apps/support/support.hpp>
 #include <gradus/apps/support/training.hpp>
 #include <gradus/xtensor.hpp>
@@ -63,14 +64,14 @@ int main(int argc, char** argv) {
   int64_t steps = 2000;
   std::uint64_t seed = 0;
 
-  apps::Program program(
+  const auto app = apps::make_app(
       "Defines an op, a layer and an optimizer, checks them, and tells two spirals apart with them.");
-  program.option("--optimizer", spec, apps::optimizer_help)
-      .option("--steps", steps, "Updates", {.min = 1})
-      .option("--seed", seed, "Decides the points and the first weights")
-      .option("--out", out, "The folder for the plot");
+  app->add_option("--optimizer", spec, apps::optimizer_help);
+  app->add_option("--steps", steps, "Updates")->check(apps::at_least(1));
+  app->add_option("--seed", seed, "Decides the points and the first weights");
+  app->add_option("--out", out, "The folder for the plot");
 
-  return program.run(argc, argv, [&] {
+  return apps::run(*app, argc, argv, [&] {
     manual_seed(seed);
     autograd::gradcheck(softsign, {randn({3, 4}, DType::f64).requires_grad_()}, {.order = 2});
     std::cout << "softsign passes gradcheck at first and second order\n";

@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include <gradus/apps/support/command_line.hpp>
 #include <gradus/apps/support/models.hpp>
 #include <gradus/apps/support/ranks.hpp>
 #include <gradus/apps/support/support.hpp>
@@ -15,16 +16,17 @@ int main(int argc, char** argv) {
   int64_t batch_size = 64;
   std::uint64_t seed = 0;
 
-  apps::Program program(
+  const auto app = apps::make_app(
       "Trains a classifier on Zalando Research's Fashion-MNIST, with a cosine decay of the rate.");
-  program.option("--model", model, "The network", {.choices = {"mlp", "cnn"}})
-      .option("--optimizer", spec, apps::optimizer_help)
-      .option("--epochs", epochs, "Passes over the data; 10 for mlp and 5 for cnn", {.min = 1, .max = 1e6})
-      .option("--batch-size", batch_size, "Images in a step", {.min = 1})
-      .option("--data", folder, "A folder with other 28x28 images in MNIST's four files")
-      .option("--checkpoint", checkpoint, "A file to save the run in, and to go on from if it exists")
-      .option("--seed", seed, "Decides the first weights and the order of the images")
-      .option("--out", out, "The folder for the weights and the plot");
+  app->add_option("--model", model, "The network")->check(CLI::IsMember({"mlp", "cnn"}));
+  app->add_option("--optimizer", spec, apps::optimizer_help);
+  app->add_option("--epochs", epochs, "Passes over the data; 10 for mlp and 5 for cnn")
+      ->check(apps::between(1, 1e6));
+  app->add_option("--batch-size", batch_size, "Images in a step")->check(apps::at_least(1));
+  app->add_option("--data", folder, "A folder with other 28x28 images in MNIST's four files");
+  app->add_option("--checkpoint", checkpoint, "A file to save the run in, and to go on from if it exists");
+  app->add_option("--seed", seed, "Decides the first weights and the order of the images");
+  app->add_option("--out", out, "The folder for the weights and the plot");
 
   const auto work = [&] {
     manual_seed(seed);
@@ -32,8 +34,8 @@ int main(int argc, char** argv) {
         model == "cnn" ? apps::cnn() : nn::Sequential(nn::Flatten(), apps::mlp({784, 256, 128, 10}));
     const auto optimizer = optim::make(spec, net.parameters());
     const auto [train_set, test_set] = folder.empty() ? data::fashion_mnist() : data::read_mnist(folder);
-    const Tensor center = mean(train_set.inputs()), spread = stddev(train_set.inputs());
-    for (const Tensor& images : {train_set.inputs(), test_set.inputs()}) images.sub_(center).div_(spread);
+    const Tensor center = mean(train_set.inputs()), deviation = stddev(train_set.inputs());
+    for (const Tensor& images : {train_set.inputs(), test_set.inputs()}) images.sub_(center).div_(deviation);
     data::DataLoader loader(train_set, {.batch_size = batch_size, .shuffle = true});
     data::DataLoader test(test_set, {.batch_size = 250});
     apps::make_folder(out);
@@ -58,11 +60,11 @@ int main(int argc, char** argv) {
     // Whoever loads the weights must standardize the pixels in the same way.
     save_safetensors(
         net.state_dict(), stem + ".safetensors",
-        {{"center", apps::rounded(center.item(), 9)}, {"spread", apps::rounded(spread.item(), 9)}});
+        {{"center", apps::rounded(center.item(), 9)}, {"spread", apps::rounded(deviation.item(), 9)}});
     apps::save_plot(
         apps::learning_curve("Fashion-MNIST, " + model + ": " + accuracy + " right", history, "epoch"),
         stem + ".svg");
     std::cout << "Wrote " << stem << ".safetensors and " << stem << ".svg\n";
   };
-  return program.run(argc, argv, [&] { distributed::run(work); });
+  return apps::run(*app, argc, argv, [&] { distributed::run(work); });
 }

@@ -2,7 +2,7 @@
 
 #include <iostream>
 
-#include <gradus/apps/support/program.hpp>
+#include <gradus/apps/support/command_line.hpp>
 #include <gradus/gradus.hpp>
 
 using namespace gradus;
@@ -10,12 +10,13 @@ using namespace gradus;
 int main(int argc, char** argv) {
   std::string file, spec = "sgd:lr=0.01";
   int epochs = 5;
-  apps::Program program("Fits a linear model to a table of numbers whose last column is the label.");
-  program.option("FILE", file, "The table (default: the airfoil data, from 'make data')");
-  program.option("--optimizer", spec, apps::optimizer_help);
-  program.option("--epochs", epochs, "Passes over the rows", {.min = 1});
+  const auto app =
+      apps::make_app("Fits a linear model to a table of numbers whose last column is the label.");
+  app->add_option("FILE", file, "The table (default: the airfoil data, from 'make data')");
+  app->add_option("--optimizer", spec, apps::optimizer_help);
+  app->add_option("--epochs", epochs, "Passes over the rows")->check(apps::at_least(1));
 
-  return program.run(argc, argv, [&] {
+  return apps::run(*app, argc, argv, [&] {
     if (file.empty()) file = data::require_data_set("airfoil_self_noise.dat");
     const data::Table table = data::read_table(file);
     for (const data::Column& column : table.columns) {

@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include <gradus/apps/support/command_line.hpp>
 #include <gradus/apps/support/descent.hpp>
 #include <gradus/apps/support/support.hpp>
 #include <gradus/gradus.hpp>
@@ -35,12 +36,13 @@ int main(int argc, char** argv) {
   std::string out = "out/my_surface.svg";
   int steps = 60;
 
-  apps::Program program("Races an optimizer of its own against built-in ones on Himmelblau's function.");
-  program.option("--optimizer", optimizers, join(apps::optimizer_help, "; repeat it for a race"))
-      .option("--steps", steps, "Updates for each optimizer", {.min = 1, .max = 1e6})
-      .option("--out", out, "The SVG file to write");
+  const auto app =
+      apps::make_app("Races an optimizer of its own against built-in ones on Himmelblau's function.");
+  app->add_option("--optimizer", optimizers, join(apps::optimizer_help, "; repeat it for a race"));
+  app->add_option("--steps", steps, "Updates for each optimizer")->check(apps::between(1, 1e6));
+  app->add_option("--out", out, "The SVG file to write");
 
-  return program.run(argc, argv, [&] {
+  return apps::run(*app, argc, argv, [&] {
     optim::add_to_catalogue<Stride>("stride");
     const apps::Surface surface{.name = "Himmelblau's function", .height = himmelblau, .start = {0, -1}};
 

@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include <gradus/apps/support/command_line.hpp>
 #include <gradus/apps/support/models.hpp>
 #include <gradus/apps/support/support.hpp>
 #include <gradus/apps/support/training.hpp>
@@ -37,15 +38,15 @@ int main(int argc, char** argv) {
   int64_t steps = 3000;
   std::uint64_t seed = 0;
 
-  apps::Program program(
-      "Solves the equation of a damped spring by training a network on its second derivative.",
-      "pinn --optimizer soap\npinn --optimizer lbfgs --steps 100");
-  program.option("--optimizer", spec, apps::optimizer_help)
-      .option("--steps", steps, "Updates", {.min = 1})
-      .option("--seed", seed, "Decides the first weights")
-      .option("--out", out, "The folder for the plot");
+  const auto app =
+      apps::make_app("Solves the equation of a damped spring by training a network on its second derivative.",
+                     "pinn --optimizer soap\npinn --optimizer lbfgs --steps 100");
+  app->add_option("--optimizer", spec, apps::optimizer_help);
+  app->add_option("--steps", steps, "Updates")->check(apps::at_least(1));
+  app->add_option("--seed", seed, "Decides the first weights");
+  app->add_option("--out", out, "The folder for the plot");
 
-  return program.run(argc, argv, [&] {
+  return apps::run(*app, argc, argv, [&] {
     manual_seed(seed);
     nn::Sequential net = apps::mlp<nn::Tanh>({1, 32, 32, 1});
     net.to(DType::f64);

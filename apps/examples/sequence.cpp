@@ -2,13 +2,14 @@
 
 #include <iostream>
 
+#include <gradus/apps/support/command_line.hpp>
 #include <gradus/apps/support/models.hpp>
 #include <gradus/apps/support/support.hpp>
 #include <gradus/apps/support/training.hpp>
 
 using namespace gradus;
 
-/// The delay equation of Mackey and Glass (1977), sampled at whole t:
+/// The delay equation of Mackey and Glass (1977), sampled at integer t:
 /// x' = 0.2 x(t - 17) / (1 + x(t - 17)^10) - 0.1 x
 Tensor mackey_glass(int64_t length) {
   constexpr int64_t substeps = 10, delay = 17 * substeps;
@@ -39,19 +40,20 @@ int main(int argc, char** argv) {
   int64_t epochs = 15, horizon = 20;
   std::uint64_t seed = 0;
 
-  apps::Program program("Forecasts the Mackey-Glass series from its last 40 values with an LSTM.");
-  program.option("--optimizer", spec, apps::optimizer_help)
-      .option("--epochs", epochs, "Passes over the data", {.min = 1, .max = 1e6})
-      .option("--horizon", horizon, "How far ahead to forecast", {.min = 1, .max = 300})
-      .option("--seed", seed, "Decides the first weights and the order of the windows")
-      .option("--out", out, "The folder for the plot");
+  const auto app = apps::make_app("Forecasts the Mackey-Glass series from its last 40 values with an LSTM.");
+  app->add_option("--optimizer", spec, apps::optimizer_help);
+  app->add_option("--epochs", epochs, "Passes over the data")->check(apps::between(1, 1e6));
+  app->add_option("--horizon", horizon, "How far ahead to forecast")->check(apps::between(1, 300));
+  app->add_option("--seed", seed, "Decides the first weights and the order of the windows");
+  app->add_option("--out", out, "The folder for the plot");
 
-  return program.run(argc, argv, [&] {
+  return apps::run(*app, argc, argv, [&] {
     manual_seed(seed);
     const Tensor series = mackey_glass(3500), past = series.slice(0, 0, 3000);
-    const Tensor center = mean(past), spread = stddev(past);
-    const Windows future((series.slice(0, 3000) - center) / spread, horizon);
-    data::DataLoader loader(Windows((past - center) / spread, horizon), {.batch_size = 32, .shuffle = true});
+    const Tensor center = mean(past), deviation = stddev(past);
+    const Windows future((series.slice(0, 3000) - center) / deviation, horizon);
+    data::DataLoader loader(Windows((past - center) / deviation, horizon),
+                            {.batch_size = 32, .shuffle = true});
     data::DataLoader test(future, {.batch_size = future.size()});
 
     apps::SequenceModel net(1, 32, 1);
@@ -62,12 +64,12 @@ int main(int argc, char** argv) {
 
     const NoGrad guard;
     const auto [windows, targets] = test.next();
-    const Tensor truth = targets * spread + center, forecast = net(windows) * spread + center;
+    const Tensor truth = targets * deviation + center, forecast = net(windows) * deviation + center;
     const auto error_of = [&](const Tensor& guess) {
       return apps::rounded(sqrt(mse_loss(guess, truth)).item(), 3);
     };
     std::cout << "Held-out RMSE: " << error_of(forecast)
-              << " (repeating the last value: " << error_of(windows.select(1, -1) * spread + center)
+              << " (repeating the last value: " << error_of(windows.select(1, -1) * deviation + center)
               << "; the mean: " << error_of(center.expand(truth.shape())) << ")\n";
 
     apps::save_plot(

@@ -1,3 +1,5 @@
+// The experiments that fit a linear model to the airfoil data.
+
 #pragma once
 
 #include <gradus/apps/experiments/airfoil_data.hpp>

@@ -1,3 +1,5 @@
+// Reads the airfoil file, or generates its stand-in.
+
 #include <gradus/apps/experiments/airfoil_data.hpp>
 
 #include <gradus/gradus.hpp>

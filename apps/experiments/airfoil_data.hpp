@@ -1,3 +1,5 @@
+// The airfoil data, standardized.
+
 #pragma once
 
 #include <optional>

@@ -1,3 +1,5 @@
+// The report of gradus reproduce.
+
 #pragma once
 
 #include <map>

@@ -1,3 +1,5 @@
+// The list of all experiments.
+
 #include <gradus/apps/experiments/experiment.hpp>
 
 namespace gradus::apps {

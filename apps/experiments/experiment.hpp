@@ -1,3 +1,5 @@
+// An experiment, its conditions and its outcome.
+
 #pragma once
 
 #include <cstdint>

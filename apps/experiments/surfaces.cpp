@@ -1,3 +1,5 @@
+// The bowl, the valley and Rosenbrock's function.
+
 #include <gradus/apps/experiments/surfaces.hpp>
 
 #include <gradus/autograd/autograd.hpp>

@@ -1,3 +1,5 @@
+// The surfaces that the experiments and gradus trace descend.
+
 #pragma once
 
 #include <gradus/apps/support/descent.hpp>

@@ -1,3 +1,5 @@
+// The update rules of the tutorial's variants.
+
 #include <gradus/apps/experiments/variants.hpp>
 
 #include <cmath>

@@ -1,3 +1,5 @@
+// Optimizers that only the experiments use.
+
 #pragma once
 
 namespace gradus::apps {

@@ -1,3 +1,5 @@
+// Runs an optimizer on a surface, and plots the paths.
+
 #include <gradus/apps/support/descent.hpp>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
-#pragma once
-
 // An optimizer's path on a surface over the plane, and its plot.
+
+#pragma once
 
 #include <cstdint>
 #include <functional>

@@ -1,8 +1,9 @@
+// The models that the examples train, the benchmark times and the tests hold to PyTorch's results.
+
 #pragma once
 
 #include <gradus/gradus.hpp>
 
-// The models that the examples train, the benchmark times and the tests hold to PyTorch's results.
 namespace gradus::apps {
 
 /// Linear layers of these widths, with an activation between each two: `mlp({784, 256, 128, 10})`.

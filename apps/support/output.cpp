@@ -1,3 +1,5 @@
+// Writes to standard output and to files.
+
 #include <gradus/apps/support/output.hpp>
 
 #include <cstdio>

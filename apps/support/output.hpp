@@ -1,3 +1,5 @@
+// Where a program's results go.
+
 #pragma once
 
 #include <fmt/format.h>

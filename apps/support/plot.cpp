@@ -1,3 +1,5 @@
+// Turns a Plot into a gnuplot script, and runs it.
+
 #include <gradus/apps/support/plot.hpp>
 
 #include <fmt/format.h>

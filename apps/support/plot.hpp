@@ -1,9 +1,9 @@
-#pragma once
-
 // Plots as SVG, drawn by gnuplot:
 //
 //   save_plot({.title = "Training", .x = {"step"}, .y = {.label = "loss", .log = true},
 //              .series = {{.label = "Adam", .y = losses}}}, "loss.svg");
+
+#pragma once
 
 #include <functional>
 #include <optional>

@@ -1,3 +1,5 @@
+// Starts a program with posix_spawn, and talks to it over a socket.
+
 #include <gradus/apps/support/process.hpp>
 
 #include <spawn.h>

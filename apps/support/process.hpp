@@ -1,3 +1,5 @@
+// Runs another program.
+
 #pragma once
 
 #include <cstdio>

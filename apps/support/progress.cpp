@@ -1,3 +1,5 @@
+// Draws the progress bar.
+
 #include <gradus/apps/support/progress.hpp>
 
 #include <fmt/format.h>

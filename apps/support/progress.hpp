@@ -1,3 +1,5 @@
+// A progress bar and a clock.
+
 #pragma once
 
 #include <cstdint>

@@ -1,6 +1,6 @@
-#pragma once
-
 // gradus::distributed where the build has MPI. Where it hasn't, the examples still build, as one process.
+
+#pragma once
 
 #ifdef GRADUS_DISTRIBUTED
 #include <gradus/train/distributed/distributed.hpp>

@@ -1,3 +1,5 @@
+// Writes a report's HTML.
+
 #include <gradus/apps/support/report.hpp>
 
 #include <fmt/format.h>

@@ -1,3 +1,5 @@
+// A report as one self-contained HTML page.
+
 #pragma once
 
 #include <string>

@@ -1,3 +1,5 @@
+// Lays out a table for a terminal or as CSV.
+
 #include <gradus/apps/support/table.hpp>
 
 #include <algorithm>

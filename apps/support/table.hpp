@@ -1,3 +1,5 @@
+// A table of results.
+
 #pragma once
 
 #include <string>

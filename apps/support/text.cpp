@@ -1,6 +1,9 @@
+// Formats and escapes text.
+
 #include <gradus/apps/support/text.hpp>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -12,6 +15,17 @@ std::string rounded(double value, int digits) {
   if (std::abs(value) >= std::pow(10, digits) - 0.5 && std::abs(value) < 1e9)
     return fmt::format("{:.0f}", value);
   return fmt::format("{:.{}g}", value, digits);
+}
+
+std::string counted(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string listed(std::span<const std::string> texts) {
+  constexpr std::size_t most = 20;
+  const std::string list =
+      printable(fmt::format("'{}'", fmt::join(texts.first(std::min(texts.size(), most)), "', '")));
+  return texts.size() > most ? fmt::format("{} and {} more", list, texts.size() - most) : list;
 }
 
 std::string escape_markup(std::string_view text) {

@@ -1,12 +1,12 @@
+// What the examples that use train::fit share.
+
 #pragma once
 
 #include <gradus/apps/support/plot.hpp>
-#include <gradus/apps/support/program.hpp>
 #include <gradus/apps/support/progress.hpp>
 #include <gradus/apps/support/text.hpp>
 #include <gradus/train/fit.hpp>
 
-// What the examples that use train::fit share.
 namespace gradus::apps {
 
 /// train::fit, on a loss or an objective, with a progress bar, and a line for each record.

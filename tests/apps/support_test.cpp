@@ -5,6 +5,7 @@
 #include <cmath>
 #include <csignal>
 
+#include <gradus/apps/support/command_line.hpp>
 #include <gradus/apps/support/process.hpp>
 #include <gradus/apps/support/support.hpp>
 #include <gradus/lib/file.hpp>
@@ -100,14 +101,18 @@ TEST(Progress, IsDrawnOnATerminalOnly) {
 
 struct ProgramOptions : testing::Test {
   int run_with(std::vector<std::string> words) {
-    Program program("A test.");
-    program.option("FILE", file, "").option("--epochs", epochs, "", {.min = 1}).option("--seed", seed, "");
-    program.option("--start", start, "").option("--name", names, "").option("--list", list, "");
-    program.option("--model", model, "", {.choices = {"mlp", "cnn"}});
+    const auto app = make_app("A test.");
+    app->add_option("FILE", file);
+    app->add_option("--epochs", epochs)->check(at_least(1));
+    app->add_option("--seed", seed);
+    app->add_option("--start", start)->delimiter(',');
+    app->add_option("--name", names);
+    app->add_flag("--list", list);
+    app->add_option("--model", model)->check(CLI::IsMember({"mlp", "cnn"}));
     words.insert(words.begin(), "program");
     std::vector<char*> argv(words.size());
     std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
-    return program.run(static_cast<int>(argv.size()), argv.data(), [&] {
+    return run(*app, static_cast<int>(argv.size()), argv.data(), [&] {
       if (file == "missing") fail("no such file");
     });
   }

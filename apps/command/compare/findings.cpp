@@ -1,8 +1,9 @@
+// Puts a study into tables and sentences.
+
 #include <gradus/apps/command/compare/findings.hpp>
 
 #include <gradus/apps/command/task_options.hpp>
 #include <gradus/apps/support/text.hpp>
-#include <gradus/lib/io/text.hpp>
 
 #include <algorithm>
 

@@ -1,3 +1,5 @@
+// What a study found, as tables, sentences and a report.
+
 #pragma once
 
 #include <gradus/apps/command/compare/study.hpp>

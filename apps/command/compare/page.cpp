@@ -1,3 +1,5 @@
+// The HTML report of gradus compare.
+
 #include <gradus/apps/command/compare/findings.hpp>
 
 #include <gradus/apps/support/plot.hpp>

@@ -1,3 +1,5 @@
+// Tunes each optimizer's rate, then repeats the best with fresh seeds.
+
 #include <gradus/apps/command/compare/study.hpp>
 
 #include <gradus/apps/support/progress.hpp>

@@ -1,3 +1,5 @@
+// A comparison of optimizers: its plan and its results.
+
 #pragma once
 
 #include <gradus/apps/command/compare/trial.hpp>

@@ -1,3 +1,5 @@
+// Trains one network within a budget.
+
 #include <gradus/apps/command/compare/trial.hpp>
 
 #include <algorithm>

@@ -1,3 +1,5 @@
+// One run of one optimizer, at one rate and with one seed.
+
 #pragma once
 
 #include <gradus/gradus.hpp>

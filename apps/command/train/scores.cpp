@@ -1,3 +1,5 @@
+// Computes the scores of a regression or a classification.
+
 #include <gradus/apps/command/train/scores.hpp>
 
 #include <fmt/format.h>

@@ -1,3 +1,5 @@
+// The held-out scores that gradus train prints.
+
 #pragma once
 
 #include <gradus/apps/support/table.hpp>

@@ -1,6 +1,6 @@
 // The gradus side of wide.py. It reads programs from standard input and times the last step of each.
 
-#include <gradus/apps/support/program.hpp>
+#include <gradus/apps/support/command_line.hpp>
 #include <gradus/apps/support/progress.hpp>
 #include <gradus/tests/op_table/benchmark/tasks.hpp>
 #include <gradus/tests/op_table/program.hpp>
@@ -65,11 +65,12 @@ int main(int argc, char** argv) {
   std::vector<int> threads = {get_num_threads()};
   int rounds = 5;
   double round_seconds = 0.002;
-  apps::Program command("Prints the seconds that the last step of each program on standard input takes.");
-  command.option("--threads", threads, "Thread counts to time", {.min = 1});
-  command.option("--rounds", rounds, "The median of this many is printed", {.min = 1});
-  command.option("--round-seconds", round_seconds, "The least length of a round", {.min = 0});
-  return command.run(argc, argv, [&] {
+  const auto app =
+      apps::make_app("Prints the seconds that the last step of each program on standard input takes.");
+  app->add_option("--threads", threads, "Thread counts to time")->delimiter(',')->check(apps::at_least(1));
+  app->add_option("--rounds", rounds, "The median of this many is printed")->check(apps::at_least(1));
+  app->add_option("--round-seconds", round_seconds, "The least length of a round")->check(apps::at_least(0));
+  return apps::run(*app, argc, argv, [&] {
     for (const Program& program : read_programs(std::cin))
       print_times(last_step_of(program), threads, rounds, round_seconds);
   });
