@@ -92,7 +92,7 @@ TEST_F(TrainCommand, AnInterruptedRunKeepsItsCheckpointAndResumesToTheSameModel)
   };
   ASSERT_THAT(here(to("unbroken")), succeeds());
 
-  for (const int signal : {SIGINT, SIGTERM}) {
+  for (const int signal : {SIGINT, SIGHUP}) {
     const std::string out = join("cut", signal);
     const apps::ProcessResult interrupted = signalled(to(out), signal);
     ASSERT_THAT(interrupted, is_refused("--resume"));

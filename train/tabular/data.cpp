@@ -73,6 +73,19 @@ Task choose_task(const TabularData& data, std::optional<Task> wanted) {
   return Task::classification;
 }
 
+// A spreadsheet's row of totals would be a huge outlier.
+void leave_out_totals(TabularData& data) {
+  constexpr std::size_t min_rows = 10;  // Fewer add up by chance.
+  constexpr double tolerance = 1e-4;    // Relative, for cells that were rounded.
+  const std::vector<double> cells = cells_of(data.table, data.targets.front(), data.rows);
+  const double last = cells.back(), total = std::accumulate(cells.begin(), cells.end() - 1, 0.0);
+  const auto rivals =
+      std::ranges::count_if(cells, [&](double cell) { return 2 * std::abs(cell) >= std::abs(last); });
+  if (cells.size() < min_rows || rivals > 1 || std::abs(last - total) > tolerance * std::abs(last)) return;
+  data.rows.pop_back();
+  data.notes.emplace_back("left out the last row: its target is the total of the others");
+}
+
 // Gives a target that was read as labels its numbers back.
 void labels_to_numbers(TabularData& data) {
   Column& column = data.table.columns[data.targets.front()];
@@ -154,7 +167,10 @@ TabularData prepare(data::Table table, TableSource source, const TabularOptions&
   note_skipped_lines(data.table, data.notes);
   keep_rows_with_targets(data);
   data.task = choose_task(data, options.task);
-  if (data.task == Task::regression) labels_to_numbers(data);
+  if (data.task == Task::regression) {
+    labels_to_numbers(data);
+    leave_out_totals(data);
+  }
   choose_features(data);
   return data;
 }

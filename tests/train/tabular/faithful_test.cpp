@@ -95,6 +95,13 @@ TEST_F(Faithful, EveryRowGetsAPrediction) {
               testing::ElementsAre("passed over 2 title or empty lines"));
 }
 
+TEST_F(Faithful, ARowOfTotalsIsNotLearned) {
+  std::string text = "x,y\n";
+  for (int i = 1; i <= 20; ++i) text += join(i * i, ',', i, '\n');
+  EXPECT_EQ(train::TabularData::read(folder.write("t.csv", text + "2870,210\n")).rows.size(), 20);
+  EXPECT_EQ(train::TabularData::read(folder.write("t.csv", text + "2870,211\n")).rows.size(), 21);
+}
+
 TEST_F(Faithful, TimeStampsKeepTheirSeconds) {
   const auto data =
       train::TabularData::read(folder.write("t.csv", "t,y\n1700000001,1700000011\n1700000003,1700000013\n"));
