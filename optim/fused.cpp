@@ -173,7 +173,8 @@ concept RunsAsAdam = requires(const Options& options) { options.as_adam(); };
 
 template <class Options>
 void step_groups(ActiveSlots active, std::span<const Options> groups) {
-  static const auto step = std::get<decltype(&step_groups<Options>)>(GRADUS_DISPATCH(fused_steps)());
+  const auto step =
+      cached([] { return std::get<decltype(&step_groups<Options>)>(GRADUS_DISPATCH(fused_steps)()); });
   step(active, groups);
 }
 

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <optional>
 
@@ -18,22 +19,22 @@ using Json = nlohmann::json;
 constexpr int64_t max_safetensors_header = 100'000'000;
 constexpr std::string_view metadata_key = "__metadata__";
 
-const auto& safetensors_types() {
+using NamedType = std::pair<std::string_view, StoredType>;
+constexpr auto safetensors_types = [] {
   using enum StoredType::Kind;
-  static const std::map<std::string, StoredType> types{{"BOOL", {boolean, 1}},
-                                                       {"U8", {unsigned_integer, 1}},
-                                                       {"U16", {unsigned_integer, 2}},
-                                                       {"U32", {unsigned_integer, 4}},
-                                                       {"U64", {unsigned_integer, 8}},
-                                                       {"I8", {integer, 1}},
-                                                       {"I16", {integer, 2}},
-                                                       {"I32", {integer, 4}},
-                                                       {"I64", {integer, 8}},
-                                                       {"F16", {real, 2}},
-                                                       {"BF16", {bfloat, 2}},
-                                                       {"F32", {real, 4}},
-                                                       {"F64", {real, 8}}};
-  return types;
+  // clang-format off
+  return std::to_array<NamedType>({
+      {"U8", {unsigned_integer, 1}}, {"U16", {unsigned_integer, 2}}, {"U32", {unsigned_integer, 4}},
+      {"U64", {unsigned_integer, 8}}, {"BOOL", {boolean, 1}},
+      {"I8", {integer, 1}}, {"I16", {integer, 2}}, {"I32", {integer, 4}}, {"I64", {integer, 8}},
+      {"BF16", {bfloat, 2}}, {"F16", {real, 2}}, {"F32", {real, 4}}, {"F64", {real, 8}}});
+  // clang-format on
+}();
+
+StoredType type_named(std::string_view name, const std::string& what) {
+  const auto found = std::ranges::find(safetensors_types, name, &NamedType::first);
+  if (found == safetensors_types.end()) fail(what, " has the unsupported type ", in_quotes(name));
+  return found->second;
 }
 
 struct HeaderEntry {
@@ -144,8 +145,7 @@ ArrayFile read_safetensors(const std::string& path) {
   for (const auto& [name, dtype, shape, offsets] : header.entries) {
     const std::string what = join(path, ": tensor ", in_quotes(name));
     if (!shape || !offsets || offsets->size() != 2) fail(what, " lacks its shape or its two data_offsets");
-    if (!safetensors_types().contains(dtype)) fail(what, " has the unsupported type ", in_quotes(dtype));
-    const int64_t bytes = stored_shape(*shape, what).numel() * safetensors_types().at(dtype).bytes;
+    const int64_t width = type_named(dtype, what).bytes, bytes = stored_shape(*shape, what).numel() * width;
     if (*offsets != std::vector{end, end + bytes}) {
       fail(what, " should take bytes ", end, " to ", end + bytes, ", but claims ", offsets->front(), " to ",
            offsets->back());
@@ -159,7 +159,7 @@ ArrayFile read_safetensors(const std::string& path) {
   for (const auto& [name, dtype, shape, offsets] : header.entries) {
     Array& array = contents.arrays[name];
     if (array.defined()) fail(path, ": tensor ", in_quotes(name), " is there twice");
-    array = read_array(file, start + offsets->front(), *shape, safetensors_types().at(dtype));
+    array = read_array(file, start + offsets->front(), *shape, type_named(dtype, path));
   }
   return contents;
 }
@@ -175,8 +175,8 @@ void write_safetensors(const std::string& path, const ArrayFile& contents) {
     for (const auto& [name, array] : contents.arrays) {
       if (size_of(array.dtype()) != width) continue;
       if (name == metadata_key) fail("cannot write ", path, ": no tensor may be called ", metadata_key);
-      const auto type = std::ranges::find(safetensors_types(), StoredType::of(array.dtype()),
-                                          [](const auto& entry) { return entry.second; });
+      const auto type =
+          std::ranges::find(safetensors_types, StoredType::of(array.dtype()), &NamedType::second);
       const int64_t begin = std::exchange(end, end + array.numel() * width);
       header[name] = {{"dtype", type->first},
                       {"shape", std::vector(array.shape().begin(), array.shape().end())},

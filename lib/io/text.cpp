@@ -1,6 +1,8 @@
 // Users' text: UTF-8, quoting for messages, and the matching of names.
 #include <gradus/lib/io/text.hpp>
 
+#include <gradus/lib/runtime/cached.hpp>
+
 #include <iconv.h>
 
 #include <algorithm>
@@ -56,10 +58,10 @@ Decoded decode_utf8(std::string_view text) {
 }
 
 std::wstring folded(std::string_view name) {
-  static const std::locale unicode("C.UTF-8");
+  const std::locale& unicode = *cached([] { return new std::locale("C.UTF-8"); });
   std::wstring key = decode_utf8(name).characters;
   std::erase_if(
-      key, [](wchar_t c) { return std::isspace(c, unicode) || c == L'\u00a0' || c == L'_' || c == L'-'; });
+      key, [&](wchar_t c) { return std::isspace(c, unicode) || c == L'\u00a0' || c == L'_' || c == L'-'; });
   for (wchar_t& c : key) c = std::tolower(c, unicode);
   return key;
 }
