@@ -25,13 +25,15 @@ struct Operands {
   [[nodiscard]] Tensor apply(Formula formula) const {
     return compute(op, formula, a.dtype(), {&a.array(), &b.array()});
   }
-  [[nodiscard]] Tensor compare(Formula formula) const {
-    return compute(op, formula, DType::boolean, {&a.array(), &b.array()});
-  }
 
   const char* op;
   Tensor a, b;
 };
+
+Tensor compare(const char* op, Formula formula, const Operand& a, const Operand& b) {
+  const Operands p(op, a, b);
+  return compute(op, formula, DType::boolean, {&p.a.array(), &p.b.array()});
+}
 
 void refuse_booleans(const char* op, const Tensor& x) {
   if (x.dtype() == DType::boolean)
@@ -160,19 +162,13 @@ Tensor clamp(const Tensor& x, std::optional<Scalar> min, std::optional<Scalar> m
   });
 }
 
-Tensor operator==(const Operand& a, const Operand& b) { return Operands("==", a, b).compare(Formula::equal); }
-Tensor operator!=(const Operand& a, const Operand& b) {
-  return Operands("!=", a, b).compare(Formula::not_equal);
-}
-Tensor operator<(const Operand& a, const Operand& b) { return Operands("<", a, b).compare(Formula::less); }
-Tensor operator<=(const Operand& a, const Operand& b) {
-  return Operands("<=", a, b).compare(Formula::less_equal);
-}
-Tensor operator>(const Operand& a, const Operand& b) { return Operands(">", b, a).compare(Formula::less); }
-Tensor operator>=(const Operand& a, const Operand& b) {
-  return Operands(">=", b, a).compare(Formula::less_equal);
-}
-Tensor isnan(const Tensor& x) { return Operands("isnan", x, x).compare(Formula::not_equal); }
+Tensor operator==(const Operand& a, const Operand& b) { return compare("==", Formula::equal, a, b); }
+Tensor operator!=(const Operand& a, const Operand& b) { return compare("!=", Formula::not_equal, a, b); }
+Tensor operator<(const Operand& a, const Operand& b) { return compare("<", Formula::less, a, b); }
+Tensor operator<=(const Operand& a, const Operand& b) { return compare("<=", Formula::less_equal, a, b); }
+Tensor operator>(const Operand& a, const Operand& b) { return compare(">", Formula::less, b, a); }
+Tensor operator>=(const Operand& a, const Operand& b) { return compare(">=", Formula::less_equal, b, a); }
+Tensor isnan(const Tensor& x) { return compare("isnan", Formula::not_equal, x, x); }
 Tensor isfinite(const Tensor& x) {
   return compute("isfinite", Formula::is_finite, DType::boolean, {&x.array()});
 }

@@ -6,6 +6,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <tuple>
 
 #include <gradus/lib/kernels/simd/target.hpp>
 #define HWY_TARGET_INCLUDE <gradus/lib/kernels/reduce.cpp>
@@ -81,7 +82,7 @@ void reduce_reals(T* out, const Matrix<T> in) {
 
 // For integers and booleans, in loops that the compiler vectorizes.
 template <class T, class Combine>
-void reduce_integers_with(T* out, const Matrix<T> in, Combine combine) {
+void reduce_integers(T* out, const Matrix<T> in, Combine combine) {
   if (in.row_stride == 1) {
     for (int64_t col = 0; col < in.cols; ++col) {
       const T* line = in.at(0, col);
@@ -94,27 +95,24 @@ void reduce_integers_with(T* out, const Matrix<T> in, Combine combine) {
 }
 
 template <class T>
-void reduce_integers(ReduceOp op, T* out, const Matrix<T>& in) {
-  if (op == ReduceOp::max) return reduce_integers_with(out, in, [](T a, T b) { return a < b ? b : a; });
-  if (op == ReduceOp::min) return reduce_integers_with(out, in, [](T a, T b) { return a < b ? a : b; });
-  reduce_integers_with(out, in, [](T a, T b) { return static_cast<T>(static_cast<std::uint64_t>(a) + b); });
+void reduce_any(ReduceOp op, T* out, const Matrix<T>& in) {
+  if constexpr (std::floating_point<T>) {
+    if (op == ReduceOp::sum) return reduce_reals<ReduceOp::sum>(out, in);
+    if (op == ReduceOp::sum_of_squares) return reduce_reals<ReduceOp::sum, true>(out, in);
+    if (op == ReduceOp::max) return reduce_reals<ReduceOp::max>(out, in);
+    reduce_reals<ReduceOp::min>(out, in);
+  } else {
+    if (op == ReduceOp::max) return reduce_integers(out, in, [](T a, T b) { return a < b ? b : a; });
+    if (op == ReduceOp::min) return reduce_integers(out, in, [](T a, T b) { return a < b ? a : b; });
+    reduce_integers(out, in, [](T a, T b) { return static_cast<T>(static_cast<std::uint64_t>(a) + b); });
+  }
 }
 
 }  // namespace
 
-auto reduce_integers_versions() {
-  return std::pair(&reduce_integers<std::uint8_t>, &reduce_integers<int64_t>);
+auto column_reducers() {
+  return std::tuple(&reduce_any<float>, &reduce_any<double>, &reduce_any<int64_t>, &reduce_any<std::uint8_t>);
 }
-
-template <class T>
-void reduce_columns(ReduceOp op, T* out, const Matrix<T>& in) {
-  if (op == ReduceOp::sum) return reduce_reals<ReduceOp::sum>(out, in);
-  if (op == ReduceOp::sum_of_squares) return reduce_reals<ReduceOp::sum, true>(out, in);
-  if (op == ReduceOp::max) return reduce_reals<ReduceOp::max>(out, in);
-  reduce_reals<ReduceOp::min>(out, in);
-}
-
-GRADUS_EXPORT_REAL(reduce_columns)
 
 }  // namespace gradus::kernel::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -122,17 +120,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace gradus::kernel {
 
-HWY_EXPORT(reduce_columns_versions);
-HWY_EXPORT(reduce_integers_versions);
+HWY_EXPORT(column_reducers);
 
 template <class T>
 void reduce_columns(ReduceOp op, T* out, const Matrix<T>& in) {
-  if constexpr (std::floating_point<T>) {
-    GRADUS_DISPATCH_REAL(reduce_columns, T)(op, out, in);
-  } else {
-    std::get<void (*)(ReduceOp, T*, const Matrix<T>&)>(GRADUS_DISPATCH(reduce_integers_versions)())(op, out,
-                                                                                                    in);
-  }
+  using Reducer = void (*)(ReduceOp, T*, const Matrix<T>&);
+  cached([] { return std::get<Reducer>(GRADUS_DISPATCH(column_reducers)()); })(op, out, in);
 }
 
 template void reduce_columns(ReduceOp, float*, const Matrix<float>&);
