@@ -44,6 +44,13 @@ TEST(EdgeCases, IndicesAreCheckedWhenTheirSlicesAreEmpty) {
   EXPECT_THAT(index_select(zeros({0, 2}), 1, tensor({1, 1, 0})), has_shape({0, 3}));
 }
 
+TEST(EdgeCases, ARecurrentLayerMayHaveNoHiddenUnits) {
+  const Tensor x = ones({4, 3, 2}).requires_grad_();
+  const Tensor y = gru(x, {}, {.weight_ih = zeros({0, 2}), .weight_hh = zeros({0, 0})}).output;
+  EXPECT_THAT(y, has_shape({4, 3, 0}));
+  EXPECT_THAT(autograd::grad(sum(y), {x})[0], is_identical(zeros({4, 3, 2})));
+}
+
 TEST(EdgeCases, BatchNormOfAnEmptyLastDimension) {
   const Tensor weight = ones({5}).requires_grad_();
   sum(batch_norm(zeros({3, 5, 0}), zeros({5}), ones({5}), weight)).backward();

@@ -105,6 +105,9 @@ DIFFERENCES = {
     "batch_norm with an infinite weight": lambda c: c.name == "batch_norm" and c.arguments[3] is not None and c.arguments[3].isinf().any(),
     "an infinite logit has a binary cross-entropy of 0 or infinity, not NaN": lambda c: c.name == "bce_with_logits"
     and not c.is_finite(),
+    "a line of log_softmax that is NaN passes on a gradient that sums to 0": lambda c: not c.refused
+    and c.name in ("log_softmax", "cross_entropy", "soft_cross_entropy") and c.tensors[0].requires_grad
+    and not c.tensors[0].isfinite().all(),
     "gelu(inf) is inf": lambda c: c.name == "gelu" and c.tensors[0].isposinf().any(),
     "how far an infinity or a NaN spreads in convolution, attention and recurrence": lambda c: c.name in HAVE_IMPLICIT_ZEROS and not c.is_finite(),
 }

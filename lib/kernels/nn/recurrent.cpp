@@ -186,11 +186,13 @@ void run_backward(const Recurrence& r, const RecurrenceGradients& d, const Array
 }  // namespace
 
 void run_recurrence(const Recurrence& recurrence, const Array& bias) {
+  if (recurrence.gates.numel() == 0) return;
   with_real_type(recurrence.gates.dtype(), [&]<class T>(T) { run_forward<T>(recurrence, bias.data<T>()); });
 }
 
 void recurrence_gradient(const Recurrence& recurrence, const RecurrenceGradients& gradients,
                          const Array& d_hidden) {
+  if (recurrence.gates.numel() == 0) return;
   with_real_type(recurrence.gates.dtype(),
                  [&]<class T>(T) { run_backward<T>(recurrence, gradients, d_hidden); });
 }
