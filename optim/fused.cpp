@@ -74,18 +74,31 @@ Layout rule_layout(const Options& options) {
   return std::move(recorder.layout);
 }
 
+template <class T, class Rule>
+HWY_INLINE void run_rule_on(T* p, const T* g, const Rule& rule, int64_t begin, int64_t end) {
+  for_lanes<T>(end - begin, [&](auto at) GRADUS_INLINE_LAMBDA {
+    at.offset += begin;
+    at.store(p, rule(at.load(p), at.load(g), Moments<T, decltype(at)>{at}));
+  });
+}
+
 /// Runs a rule on elements [begin, end).
 template <class Rule>
 HWY_INLINE void run_rule(const Rule& rule, const Array& weights, const Slot& slot, int64_t begin,
                          int64_t end) {
-  with_real_type(weights.dtype(), [&]<class T>(T) HWY_ATTR {
-    T* p = weights.data<T>();
-    const T* g = slot.parameter->impl().node->grad.array().data<T>();
-    for_lanes<T>(end - begin, [&](auto at) HWY_ATTR {
-      at.offset += begin;
-      at.store(p, rule(at.load(p), at.load(g), Moments<T, decltype(at)>{at}));
-    });
-  });
+  const Array& gradient = slot.parameter->impl().node->grad.array();
+  if (weights.dtype() == DType::f32) {
+    run_rule_on(weights.data<float>(), gradient.data<float>(), rule, begin, end);
+  } else {
+    run_rule_on(weights.data<double>(), gradient.data<double>(), rule, begin, end);
+  }
+}
+
+/// For long ranges: the stores can't alias a local copy, so its numbers stay in registers.
+template <class Rule>
+HWY_NOINLINE HWY_FLATTEN void run_copy_of_rule(const Rule& rule, const Array& weights, const Slot& slot,
+                                               int64_t begin, int64_t end) {
+  run_rule(Rule(rule), weights, slot, begin, end);
 }
 
 template <class Options>
@@ -102,10 +115,8 @@ HWY_FLATTEN void fused_step(ActiveSlots active, std::span<const Options> groups)
   pool::Vector<decltype(rule_for(*active[0]))> rules;
   rules.reserve(active.size());
   for (Slot* slot : active) rules.push_back(rule_for(*slot));
-  sweep(active, [&](std::size_t i, const Array& weights, int64_t begin, int64_t end) HWY_ATTR HWY_FLATTEN {
-    const auto rule = rules[i];  // A copy, which the stores can't alias.
-    run_rule(rule, weights, *active[i], begin, end);
-  });
+  sweep(active, [&](std::size_t i, const Array& weights, int64_t begin, int64_t end)
+                    HWY_ATTR { run_copy_of_rule(rules[i], weights, *active[i], begin, end); });
 }
 
 auto fused_steps() {

@@ -5,6 +5,9 @@
 // their Moments to the new weights. Its requests are also the state's Layout, so the options alone must
 // decide which it makes.
 
+/// A rule must be inlined into its loop, or its numbers are read and converted again for each vector.
+#define GRADUS_INLINE_LAMBDA HWY_ATTR __attribute__((always_inline))
+
 /// A tensor of state, shaped like the parameter: what `state.moment(name)` gives.
 struct Moment {
   void* elements = nullptr;

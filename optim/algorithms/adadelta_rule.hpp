@@ -6,7 +6,7 @@ auto update_rule(const AdadeltaOptions& o, auto& state) {
   const Root root(o.eps, /*inside=*/true);
   const Decay decay(o);
 
-  return [=]<class T>(Vec<T> p, Vec<T> g, auto moments) HWY_ATTR {
+  return [=]<class T>(Vec<T> p, Vec<T> g, auto moments) GRADUS_INLINE_LAMBDA {
     decay(p, g);
     const Squares<T> s = moments.average_square(square_avg, g, o.rho);
     const Vec<T> delta = root(moments[acc_delta]) * (g / root(s));

@@ -6,7 +6,7 @@ auto update_rule(const AdagradOptions& o, auto& state) {
   const Root root(o.eps, o.eps_inside_root);
   const Decay decay(o);
 
-  return [=]<class T>(Vec<T> p, Vec<T> g, auto moments) HWY_ATTR {
+  return [=]<class T>(Vec<T> p, Vec<T> g, auto moments) GRADUS_INLINE_LAMBDA {
     decay(p, g);
     const Squares<T> s = moments.add_square(sum, g);
     return fma(-rate, g / root(s), p);

@@ -8,7 +8,7 @@ auto update_rule(const AdamOptions& o, auto& state) {
   const Root root(o.eps, o.eps_inside_root, second_bias_correction(state, o.beta2));
   const Decay decay(o, o.decoupled_weight_decay);
 
-  return [=]<class T>(Vec<T> p, Vec<T> g, auto moments) HWY_ATTR {
+  return [=]<class T>(Vec<T> p, Vec<T> g, auto moments) GRADUS_INLINE_LAMBDA {
     decay(p, g);
     const Vec<T> m = moments.average(exp_avg, g, o.beta1);
     Squares<T> v = moments.average_square(exp_avg_sq, g, o.beta2);

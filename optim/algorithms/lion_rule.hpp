@@ -3,7 +3,7 @@
 auto update_rule(const LionOptions& o, auto& state) {
   const Moment exp_avg = state.moment("exp_avg");
 
-  return [=]<class T>(Vec<T> p, Vec<T> g, auto moments) HWY_ATTR {
+  return [=]<class T>(Vec<T> p, Vec<T> g, auto moments) GRADUS_INLINE_LAMBDA {
     const Vec<T> direction = fma(o.beta1, moments[exp_avg], (1 - o.beta1) * g);
     moments.average(exp_avg, g, o.beta2);
     // sign() would hide a NaN, and the element would stand still for ever with no sign of trouble.

@@ -17,7 +17,7 @@ auto update_rule(const NAdamOptions& o, auto& state) {
   const double gradient_rate = o.lr * (1 - mu) / (1 - product);
   const double momentum_rate = o.lr * next_mu / (1 - product * next_mu);
 
-  return [=]<class T>(Vec<T> p, Vec<T> g, auto moments) HWY_ATTR {
+  return [=]<class T>(Vec<T> p, Vec<T> g, auto moments) GRADUS_INLINE_LAMBDA {
     decay(p, g);
     const Vec<T> m = moments.average(exp_avg, g, o.beta1);
     const Squares<T> v = moments.average_square(exp_avg_sq, g, o.beta2);

@@ -7,7 +7,7 @@ auto update_rule(const RMSpropOptions& o, auto& state) {
   const Root root(o.eps, o.eps_inside_root);
   const Decay decay(o);
 
-  return [=]<class T>(Vec<T> p, Vec<T> g, auto moments) HWY_ATTR {
+  return [=]<class T>(Vec<T> p, Vec<T> g, auto moments) GRADUS_INLINE_LAMBDA {
     decay(p, g);
     // The variance is updated as Welford does. E[g^2] - E[g]^2 would cancel to noise for a steady gradient.
     const Squares<T> s =

@@ -22,7 +22,7 @@ auto update_rule(const ScheduleFreeAdamWOptions& o, auto& state) {
   state.moment("y");
   state.number("evaluating");
 
-  return [=]<class T>(Vec<T> y, Vec<T> g, auto moments) HWY_ATTR {
+  return [=]<class T>(Vec<T> y, Vec<T> g, auto moments) GRADUS_INLINE_LAMBDA {
     const Vec<T> z = is_first ? y : moments[iterate];
     const Squares<T> v = moments.average_square(exp_avg_sq, g, o.beta2);
     const Vec<T> direction = fma(o.weight_decay, y, g / root(v));

@@ -7,7 +7,7 @@ auto update_rule(const SGDOptions& o, auto& state) {
   const double gain = started ? 1 - o.dampening : 1;
   const Decay decay(o);
 
-  return [=]<class T>(Vec<T> p, Vec<T> g, auto moments) HWY_ATTR {
+  return [=]<class T>(Vec<T> p, Vec<T> g, auto moments) GRADUS_INLINE_LAMBDA {
     decay(p, g);
     if (has_momentum) {
       const Vec<T> v = moments.set(buffer, fma(o.momentum, moments[buffer], gain * g));
