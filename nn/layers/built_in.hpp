@@ -6,6 +6,10 @@
 
 namespace gradus::nn::detail {
 
+// Each layer overrides one forward() and hides the others, as it should.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Woverloaded-virtual"
+
 /// A layer whose forward(x, more...) is virtual. A derived class's forward() with almost that signature would
 /// hide it and never run, so those signatures are compile errors.
 template <class Derived, class Result = Tensor, class... More>
@@ -26,6 +30,8 @@ class BuiltIn : public Layer<Derived> {
   virtual Result forward(const OnlyX&) const = delete;             // take all of the base's arguments
   virtual Result forward(const OnlyX&) = delete;                   // take all of the base's arguments
 };
+
+#pragma GCC diagnostic pop
 
 /// Lists the two as parameters, so that a plain tensor in the place of an absent one is no silent buffer.
 inline void visit_weight_and_bias(Visitor& visit, const Tensor& weight, const Tensor& bias,
