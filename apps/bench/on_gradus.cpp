@@ -50,7 +50,7 @@ std::vector<double> time_rounds(Step& step, const Job& job) {
 }
 
 void run_workload(const std::string& name, const Job& job) {
-  if (job.bfloat16) fail("gradus has no bfloat16 products");
+  if (job.bfloat16) set_float32_matmul_precision(Precision::medium);
   const std::unique_ptr<Workload> workload = make_workload(name);
   int64_t allocations = 0;  // Of the latest step.
   const auto step = [&](int64_t batch) {

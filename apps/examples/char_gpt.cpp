@@ -66,6 +66,7 @@ int main(int argc, char** argv) {
   app->add_option("--prompt", prompt, "How the sample begins; by default, as the text does");
   app->add_option("--length", length, "Characters to sample")->check(apps::at_least(0));
   app->add_option("--temperature", temperature, "Lower is tamer")->check(apps::at_least(0.01));
+  apps::add_precision_option(*app);
   app->add_option("--checkpoint", checkpoint, "A file to save the run in, and to go on from if it exists");
   app->add_option("--seed", seed, "Decides the first weights, the batches and the sample");
   app->add_option("--out", out, "The folder for the weights and the plot");

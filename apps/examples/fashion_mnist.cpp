@@ -24,6 +24,7 @@ int main(int argc, char** argv) {
       ->check(apps::between(1, 1e6));
   app->add_option("--batch-size", batch_size, "Images in a step")->check(apps::at_least(1));
   app->add_option("--data", folder, "A folder with other 28x28 images in MNIST's four files");
+  apps::add_precision_option(*app);
   app->add_option("--checkpoint", checkpoint, "A file to save the run in, and to go on from if it exists");
   app->add_option("--seed", seed, "Decides the first weights and the order of the images");
   app->add_option("--out", out, "The folder for the weights and the plot");

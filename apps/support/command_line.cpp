@@ -9,8 +9,10 @@
 #include <csignal>
 #include <filesystem>
 #include <iostream>
+#include <map>
 
 #include <gradus/lib/core/error.hpp>
+#include <gradus/lib/kernels/matmul/precision.hpp>
 
 namespace gradus::apps {
 namespace {
@@ -65,6 +67,16 @@ CLI::Validator between(double min, double max) {
 }
 
 CLI::Validator at_least(double min) { return between(min, HUGE_VAL); }
+
+void add_precision_option(CLI::App& app) {
+  const std::map<std::string, Precision> names{
+      {"highest", Precision::highest}, {"high", Precision::high}, {"medium", Precision::medium}};
+  const auto set = [names](const std::string& name) { set_float32_matmul_precision(names.at(name)); };
+  app.add_option_function<std::string>("--precision", set,
+                                       "Of matrix products; medium allows bfloat16 factors")
+      ->check(CLI::IsMember(names))
+      ->default_str("highest");
+}
 
 int run(CLI::App& app, int argc, char** argv, const std::function<void()>& body) {
   const std::string name = std::filesystem::path(argv[0]).filename();

@@ -25,6 +25,9 @@ CLI::App_p make_app(const std::string& description, const std::string& examples 
 CLI::Validator between(double min, double max);
 CLI::Validator at_least(double min);
 
+/// Adds --precision, which calls set_float32_matmul_precision().
+void add_precision_option(CLI::App& app);
+
 /// Parses the command line, then calls `body`. Returns main's status: 0, 1 if `body` threw, 2 for bad usage.
 int run(CLI::App& app, int argc, char** argv, const std::function<void()>& body);
 

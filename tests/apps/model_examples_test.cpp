@@ -52,6 +52,22 @@ TEST_F(ModelExamples, EachHasHelpAndRefusesAnUnknownOptimizer) {
   }
 }
 
+TEST_F(ModelExamples, ThePrecisionReachesTheProducts) {
+  write_images("train");
+  write_images("t10k");
+  const auto weights_at = [&](const char* precision) {
+    EXPECT_THAT(run({"fashion_mnist", "--data", ".", "--epochs", "1", "--precision", precision},
+                    {.directory = folder_.path(),
+                     .environment = {"GRADUS_BFLOAT16=emulate", "GRADUS_PRODUCTS=tile"}}),
+                succeeds());
+    return read_file(folder_ / "out/fashion_mnist_mlp.safetensors");
+  };
+  const std::string highest = weights_at("highest");
+  EXPECT_TRUE(weights_at("high") == highest);
+  EXPECT_FALSE(weights_at("medium") == highest);
+  EXPECT_THAT(run({"char_gpt", "--precision", "low"}), is_refused("--precision"));
+}
+
 TEST_F(ModelExamples, FashionMnistLearnsWithBothModels) {
   write_images("train");
   write_images("t10k");

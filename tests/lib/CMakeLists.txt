@@ -24,3 +24,7 @@ add_test(NAME products_on_blas COMMAND test_lib --gtest_filter=Products.*:Kernel
 add_test(NAME ops_on_blas COMMAND test_op_table --gtest_filter=EveryOp.Matches*)
 add_test(NAME layers_on_blas COMMAND test_nn)
 set_tests_properties(products_on_blas ops_on_blas layers_on_blas PROPERTIES ENVIRONMENT GRADUS_PRODUCTS=blas)
+
+# bfloat16 products with the instruction emulated, so that their packing is tested on every processor.
+add_test(NAME bfloat16_emulated COMMAND test_lib --gtest_filter=Bfloat16.*:Products.TheThreadCount*)
+set_tests_properties(bfloat16_emulated PROPERTIES ENVIRONMENT "GRADUS_BFLOAT16=emulate;GRADUS_PRODUCTS=tile")

@@ -47,31 +47,52 @@ template <class T>
   return transposed < tile_cycles(c.rows, b, lanes) ? Method::transposed_tile : Method::tile;
 }
 
-// Every sum is taken in blocks of this many terms, and the blocks' sums are added in order. It alone decides
-// the rounding: not where the result is cut, nor which thread has a block. Even counts share out best.
-int64_t block_depth(Method method, int64_t depth) {
+// All that decides a product's rounding. It follows from the entire product, and is the same for each part.
+struct Plan {
+  Method method;
+  PanelFormat format;
+  // Every sum is taken in blocks of this many terms, and the blocks' sums are added in order. So it changes
+  // no bit where the result is cut, or which thread has a block.
+  int64_t block_depth;
+};
+
+template <class T>
+Plan make_plan(Method method, const Matrix<T>& c, int64_t depth) {
   const bool is_tiled = method == Method::tile || method == Method::transposed_tile;
+  const PanelFormat format = is_tiled ? panel_format<T>(depth, std::min(c.rows, c.cols)) : PanelFormat::plain;
   const int64_t most = is_tiled ? tuning::block_depth : tuning::long_block_depth;
-  return depth <= most ? depth : ceil_div(depth, round_up(ceil_div(depth, most), 2));
+  const int64_t blocks =
+      depth <= most ? 1 : round_up(ceil_div(depth, most), 2);  // even counts share out best
+  return {method, format, ceil_div(depth, blocks)};
+}
+
+// Either factor can be read where it lies. A copy pays if that is spread out in memory, and is read often.
+template <class T>
+bool repays_packing_left(const Matrix<T>& a, int64_t panels) {
+  const int64_t step = a.col_stride * int64_t{sizeof(T)};
+  return a.cols > tuning::unpacked_left_depth && step > tuning::unpacked_left_step &&
+         panels >= (step >= tuning::aliasing_stride ? 2 : tuning::panels_to_repay_packing);
+}
+
+template <class T>
+bool repays_packing_right(const Matrix<T>& b, int64_t rows, int64_t panel_width) {
+  const bool aliases = b.row_stride * int64_t{sizeof(T)} >= tuning::aliasing_stride;
+  return b.row_stride > 2 * panel_width &&
+         rows >= (aliases ? tuning::rows_to_repay_packing_aliased : tuning::rows_to_repay_packing);
 }
 
 // BLIS's loops around the macro-kernel, for one block of the depth.
 template <class T>
-void pack_and_multiply(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b,
+void pack_and_multiply(PanelFormat format, const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b,
                        const Epilogue<T>& epilogue) {
   const TileSize tile = tile_size<T>();
-  const int64_t depth = a.cols, height = std::min(tuning::block_rows, c.rows),
-                width = std::min(tile.block_cols(depth), c.cols);
-  // Either factor can be read where it lies. A copy pays if that is spread out in memory, and is read often.
-  const bool packs_left = a.col_stride * int64_t{sizeof(T)} >= tuning::left_packing_stride &&
-                          depth > tuning::unpacked_left_depth && c.cols > tile.cols;
-  const bool right_aliases = b.row_stride * int64_t{sizeof(T)} >= tuning::aliasing_stride;
-  const bool packs_right =
-      b.row_stride > 2 * tile.cols &&
-      height > (right_aliases ? tuning::rows_to_repay_packing_aliased : tuning::rows_to_repay_packing);
-  const int64_t left_stride = round_up(depth, 32) + 16;  // an odd number of cache lines, so rows don't alias
+  const int64_t depth = a.cols, left_stride = unaliased_stride<T>(depth);
+  const int64_t height = ceil_div(c.rows, ceil_div(c.rows, tuning::block_rows));
+  const int64_t width = std::min(tile.block_cols(packed_depth(depth, format)), c.cols);
+  const bool packs_left = format == PanelFormat::plain && repays_packing_left(a, ceil_div(c.cols, tile.cols));
+  const bool packs_right = repays_packing_right(b, height, tile.cols);
   const pool::Scratch<T> left_space(packs_left ? height * left_stride : 0);
-  const Panels<T> panels(depth, width);
+  const Panels<T> panels(depth, width, 1, format);
 
   for (int64_t row = 0; row < c.rows; row += height) {
     const Matrix<T> rows = a.row_range(row, std::min(height, c.rows - row));
@@ -85,16 +106,17 @@ void pack_and_multiply(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& 
   }
 }
 
-// A product on the calling thread, `block` terms at a time.
+// A product, or a part of one, on the calling thread.
 template <class T>
-void multiply(Method method, int64_t block, const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b,
+void multiply(const Plan& plan, const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b,
               const Epilogue<T>& epilogue) {
+  const auto [method, format, block] = plan;
   if (method == Method::transposed_tile) {
     const int64_t lanes = tile_size<T>().lanes, stride = round_up(c.rows, lanes);
     const pool::Scratch<T> space(c.cols * stride);
     const Matrix<T> transposed{space.data(), c.cols, c.rows, stride};
     if (epilogue.accumulate) copy_matrix(transposed, c.t());
-    multiply(Method::tile, block, transposed, b.t(), a.t(), {.accumulate = epilogue.accumulate});
+    multiply({Method::tile, format, block}, transposed, b.t(), a.t(), {.accumulate = epilogue.accumulate});
     for (int64_t row = 0; row < c.rows; row += lanes) {  // a band at a time, to finish it in cache
       const Matrix<T> band = c.row_range(row, std::min(lanes, c.rows - row));
       copy_matrix(band, transposed.t().row_range(row, band.rows));
@@ -107,7 +129,7 @@ void multiply(Method method, int64_t block, const Matrix<T>& c, const Matrix<T>&
     Epilogue<T> now = k + block >= a.cols ? epilogue : Epilogue<T>{};
     now.accumulate = epilogue.accumulate || k > 0;
     if (method == Method::tile) {
-      pack_and_multiply(c, left, right, now);
+      pack_and_multiply(format, c, left, right, now);
     } else if (method == Method::dots) {
       multiply_by_dots(c, left, right, now);
     } else {
@@ -120,13 +142,14 @@ void multiply(Method method, int64_t block, const Matrix<T>& c, const Matrix<T>&
 template <class T>
 class Parts {
  public:
-  Parts(Method method, const Matrix<T>& c, const Matrix<T>& a, int64_t most_parts, bool may_cut_depth)
-      : method_(method), block_(block_depth(method, a.cols)) {
+  Parts(const Plan& plan, const Matrix<T>& c, const Matrix<T>& a, int64_t most_parts, bool may_cut_depth)
+      : plan_(plan) {
     const int64_t lanes = tile_size<T>().lanes;
     int64_t row_unit = tuning::part_rows, col_unit = tuning::part_vectors * lanes;
-    if (method == Method::transposed_tile) std::swap(row_unit, col_unit);
-    grid_ = partition({{c.rows, row_unit}, {c.cols, col_unit}, {a.cols, may_cut_depth ? block_ : a.cols}},
-                      {.most_parts = most_parts, .lanes = lanes, .sums_over_batch = a.row_stride == 1});
+    if (plan.method == Method::transposed_tile) std::swap(row_unit, col_unit);
+    grid_ = partition(
+        {{c.rows, row_unit}, {c.cols, col_unit}, {a.cols, may_cut_depth ? plan.block_depth : a.cols}},
+        {.most_parts = most_parts, .lanes = lanes, .sums_over_batch = a.row_stride == 1});
   }
 
   [[nodiscard]] int64_t size() const { return grid_.size(); }
@@ -148,20 +171,18 @@ class Parts {
       return m.col_range(grid_.cols.start(j), grid_.cols.length(j));
     };
     if (depth.parts == 1)
-      return multiply(method_, block_, of_rows(of_cols(c)), of_rows(a), of_cols(b),
-                      epilogue.from_col(cols.start(j)));
-    for (int64_t k = depth.start(slice); k < depth.start(slice + 1); k += block_) {
-      const int64_t terms = std::min(block_, a.cols - k);
+      return multiply(plan_, of_rows(of_cols(c)), of_rows(a), of_cols(b), epilogue.from_col(cols.start(j)));
+    for (int64_t k = depth.start(slice); k < depth.start(slice + 1); k += depth.unit) {
+      const int64_t terms = std::min(depth.unit, a.cols - k);
       const Matrix<T> sums =
-          k == 0 ? c : Matrix<T>{partials + (k / block_ - 1) * c.rows * c.cols, c.rows, c.cols};
-      multiply(method_, block_, of_rows(of_cols(sums)), of_rows(a).col_range(k, terms),
-               of_cols(b).row_range(k, terms), {.accumulate = k == 0 && epilogue.accumulate});
+          k == 0 ? c : Matrix<T>{partials + (k / depth.unit - 1) * c.rows * c.cols, c.rows, c.cols};
+      multiply(plan_, of_rows(of_cols(sums)), of_rows(a).col_range(k, terms), of_cols(b).row_range(k, terms),
+               {.accumulate = k == 0 && epilogue.accumulate});
     }
   }
 
  private:
-  Method method_;
-  int64_t block_;
+  Plan plan_;
   Partition grid_;
 };
 
@@ -175,8 +196,9 @@ template <class T>
 [[gnu::noinline]] void multiply_in_parts(Method method, const Matrix<T>& c, const Matrix<T>& a,
                                          const Matrix<T>& b, const Epilogue<T>& epilogue) {
   const int64_t work = work_with_reading(c.rows, c.cols, a.cols), most_parts = product_parts(work);
-  if (most_parts == 1) return multiply(method, block_depth(method, a.cols), c, a, b, epilogue);
-  const Parts<T> parts(method, c, a, most_parts, true);
+  const Plan plan = make_plan(method, c, a.cols);
+  if (most_parts == 1) return multiply(plan, c, a, b, epilogue);
+  const Parts<T> parts(plan, c, a, most_parts, true);
   const int64_t count = parts.partial_results(), size = c.rows * c.cols;
   const pool::Scratch<T> partials(count * size);
   parallel_for(parts.size(), work,
@@ -235,7 +257,8 @@ void batched_product(const Array& c, const Array& a, const Array& b) {
       const int64_t wanted = product_parts(count * work);
       const Method method = choose_method(of(c, 0), of(a, 0), of(b, 0));
       if (count < tuning::matrices_to_balance * wanted && work >= parallel_work && method != Method::tiny) {
-        const Parts<T> parts(method, of(c, 0), of(a, 0), wanted / std::gcd(count, wanted), false);
+        const Parts<T> parts(make_plan(method, of(c, 0), a.shape().back()), of(c, 0), of(a, 0),
+                             wanted / std::gcd(count, wanted), false);
         return parallel_for(count * parts.size(), count * work, [&](int64_t piece) {
           const int64_t i = piece / parts.size();
           parts.run(piece % parts.size(), of(c, i), of(a, i), of(b, i), {}, nullptr);

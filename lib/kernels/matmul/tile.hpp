@@ -42,6 +42,11 @@ struct LeftFactor {
   [[nodiscard]] const T* row(int64_t i) const {
     return data + (row_offsets != nullptr ? row_offsets[i] : i * row_stride);
   }
+  /// The rows from `first` on.
+  [[nodiscard]] LeftFactor from_row(int64_t first) const {
+    if (row_offsets != nullptr) return {data, row_stride, row_offsets + first, depth, step, segments};
+    return {row(first), row_stride, nullptr, depth, step, segments};
+  }
   [[nodiscard]] int64_t total_depth() const { return depth * std::ssize(segments); }
   [[nodiscard]] bool is_matrix() const { return row_offsets == nullptr && segments.size() == 1; }
   /// All of it, if is_matrix().
@@ -50,11 +55,17 @@ struct LeftFactor {
   }
 };
 
+enum class PanelFormat : std::uint8_t {
+  plain,
+  bfloat16_pairs,  ///< See bfloat16.hpp. multiply_tiles() then rounds the left factor too.
+};
+
 /// The right factor, which is read in full vectors, from panels of one tile's width. Panels makes it.
 template <class T>
 struct RightFactor {
   T* data = nullptr;
   int64_t row_stride = 0, panel_stride = 0;
+  PanelFormat format = PanelFormat::plain;
 };
 
 /// c = a b. The rows of `c` are dense; `c_rows`, unless null, holds their offsets.
@@ -72,28 +83,48 @@ struct TileSize {
 
   /// The width of a block of the right factor that is this deep.
   [[nodiscard]] int64_t block_cols(int64_t depth) const {
-    return cols * std::clamp<int64_t>(tuning::block_panel_rows / depth, 1, tuning::block_most_panels);
+    return cols * std::max<int64_t>(tuning::block_panel_rows / std::max<int64_t>(depth, 1), 1);
   }
 };
 
 template <class T>
 TileSize tile_size();
 
+/// The format for a product of that size, at the present precision. Ask about the entire product, and not
+/// about one thread's part.
+template <class T>
+PanelFormat panel_format(int64_t depth, int64_t cols);
+
 /// Room to pack `factors` right factors of up to `rows` by `cols`.
 template <class T>
 class Panels {
  public:
-  Panels(int64_t rows, int64_t cols, int64_t factors = 1);
+  Panels(int64_t rows, int64_t cols, int64_t factors = 1)
+      : Panels(rows, cols, factors, panel_format<T>(rows, cols)) {}
+  Panels(int64_t rows, int64_t cols, int64_t factors, PanelFormat format);
 
   RightFactor<T> pack(const Matrix<T>& b, int64_t factor = 0) const;
-  /// `b` where it lies, if its rows are full vectors.
+  /// `b` where it lies, if its rows are full vectors and need no rounding.
   RightFactor<T> view_or_pack(const Matrix<T>& b) const;
 
  private:
   TileSize tile_;
+  PanelFormat format_;
   int64_t width_, size_;  ///< Of a panel, and of a factor.
   pool::Scratch<T> space_;
 };
+
+/// How many rows a factor of this depth has once it is packed.
+constexpr int64_t packed_depth(int64_t depth, PanelFormat format) {
+  return format == PanelFormat::plain ? depth : ceil_div(depth, 2);
+}
+
+/// A stride for packed rows: an odd number of cache lines, so that they fall into different cache sets.
+template <class T>
+constexpr int64_t unaliased_stride(int64_t cols) {
+  constexpr int64_t line = pool::alignment / sizeof(T);
+  return (ceil_div(cols, line) | 1) * line;
+}
 
 /// Copies the first `to.rows` rows of `a` into an ordinary matrix.
 template <class T>

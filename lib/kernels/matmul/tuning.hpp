@@ -14,8 +14,6 @@ inline constexpr std::int64_t block_depth = 512;
 /// Panels times their depth in a block of the right factor (NC / NR * KC). That is 128 KB with AVX2 and
 /// 512 KB with AVX-512: at most half of those processors' L2 cache.
 inline constexpr std::int64_t block_panel_rows = 2048;
-/// Panels in a shallow block. More would only spread the writes to the result over more pages.
-inline constexpr std::int64_t block_most_panels = 8;
 /// Rows of the left factor that are packed at once (MC): 3 MB, a core's share of the L3 cache.
 inline constexpr std::int64_t block_rows = 1536;
 
@@ -23,11 +21,13 @@ inline constexpr std::int64_t block_rows = 1536;
 inline constexpr std::int64_t aliasing_stride = 4096;
 /// Rows of the left factor that repay packing a right factor that could be read in place, and the same when
 /// its rows alias.
-inline constexpr std::int64_t rows_to_repay_packing = 288, rows_to_repay_packing_aliased = 24;
-/// Bytes between a left factor's columns from which it is transposed into rows first.
-inline constexpr std::int64_t left_packing_stride = 4096;
-/// Terms up to which a left factor's columns stay in the cache even when they alias.
-inline constexpr std::int64_t unpacked_left_depth = 64;
+inline constexpr std::int64_t rows_to_repay_packing = 96, rows_to_repay_packing_aliased = 25;
+/// Panels that repay transposing a column-major left factor into rows; two do, if its columns alias.
+inline constexpr std::int64_t panels_to_repay_packing = 6;
+/// Such a factor stays in the L1 cache as it is with up to this many columns, or bytes between them.
+inline constexpr std::int64_t unpacked_left_depth = 64, unpacked_left_step = 128;
+/// Rows that packing fetches ahead, since the processor doesn't see the next row of a wide matrix coming.
+inline constexpr std::int64_t packing_prefetch_rows = 16;
 /// Vector multiply-adds that a core starts in a cycle.
 inline constexpr std::int64_t fmas_per_cycle = 2;
 /// Cycles to transpose one vector of a factor, and one of the result, which is also written out.
@@ -40,6 +40,12 @@ inline constexpr std::int64_t tiny_product = 256;
 inline constexpr std::int64_t dots_most_width = 4, dots_least_depth = 16;
 /// Terms that dot products and the BLAS sum in one go, which keeps a long sum accurate.
 inline constexpr std::int64_t long_block_depth = 16384;
+
+/// The least rows, columns and depth for bfloat16. Rounding an element takes about a fifth of a cycle, and
+/// each row or column that it meets saves a 64th. These two come from counting instructions, not from timing.
+inline constexpr std::int64_t bfloat16_least_size = 32;
+/// Rows of the left factor that are rounded at once: 96 KB at the usual depth.
+inline constexpr std::int64_t bfloat16_band_rows = 96;
 
 /// The smallest part of a result that keeps both multipliers busy: eight independent sums.
 inline constexpr std::int64_t part_rows = 4, part_vectors = 2;

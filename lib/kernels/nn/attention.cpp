@@ -93,7 +93,7 @@ class AttentionHead {
         key_rows_(keys_, widest()) {}
 
   void forward(int64_t head, const Array& out) const {
-    const RightFactor<T> values = key_rows_.view_or_pack(head_of(a_.value, head));
+    const RightFactor<T> values = visible_rows(a_.value, head);
     for (int64_t first = 0; first < queries_; first += block_) {
       const Matrix<T> weights = dropped(weights_of(head, first), head, first, for_dropped);
       multiply_tiles(head_of(out, head).row_range(first, weights.cols), LeftFactor<T>::of(weights.t()),
@@ -103,7 +103,7 @@ class AttentionHead {
 
   void backward(int64_t head, const Array& d_query, const Array& d_key, const Array& d_value,
                 const Array& d_out) const {
-    const RightFactor<T> keys = key_rows_.view_or_pack(head_of(a_.key, head));
+    const RightFactor<T> keys = visible_rows(a_.key, head);
     // The last block sees the most keys, so going backwards it can write and the others add.
     const int64_t last = (queries_ - 1) / block_ * block_;
     for (int64_t first = last; first >= 0; first -= block_) {
@@ -136,6 +136,13 @@ class AttentionHead {
   [[nodiscard]] int64_t widest() const { return std::max(a_.query.shape().back(), a_.value.shape().back()); }
   [[nodiscard]] Matrix<T> buffer(Buffer number, int64_t rows, int64_t cols) const {
     return {scratch_.data() + number * keys_ * stride_, rows, cols, stride_};
+  }
+
+  // Of the keys or the values. A row that no query sees is left out, or it could be paired with one in
+  // bfloat16.
+  [[nodiscard]] RightFactor<T> visible_rows(const Array& array, int64_t head) const {
+    return key_rows_.view_or_pack(
+        head_of(array, head).row_range(0, a_.is_causal ? std::min(keys_, queries_) : keys_));
   }
 
   // [the keys that the block sees, its queries]

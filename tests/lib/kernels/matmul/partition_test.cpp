@@ -1,6 +1,9 @@
 // How products are shared out among threads, and that it changes no bit.
+#include <gradus/lib/kernels/matmul/blas.hpp>
 #include <gradus/lib/kernels/matmul/partition.hpp>
+#include <gradus/lib/kernels/matmul/precision.hpp>
 #include <gradus/lib/kernels/matmul/product.hpp>
+#include <gradus/lib/runtime/region.hpp>
 #include <gradus/tests/lib/kernels/reference.hpp>
 
 namespace gradus::test {
@@ -47,6 +50,32 @@ TEST(Partition, PartsAreEvenAndCoverTheProduct) {
   });
 }
 
+int64_t pieces_in_first_region = 0;
+
+/// Counts them without running them.
+int64_t pieces_of_matmul(int threads, const Shape& left, const Shape& right) {
+  const Tensor a = empty(left), b = empty(right);
+  const int before = get_num_threads();
+  set_num_threads(threads);
+  pieces_in_first_region = 0;
+  detail::region_simulator = [](const detail::Region& region) {
+    if (pieces_in_first_region == 0) pieces_in_first_region = region.pieces;
+  };
+  matmul(a, b);
+  detail::region_simulator = nullptr;
+  set_num_threads(before);
+  return pieces_in_first_region;
+}
+
+TEST(Products, EveryThreadGetsAnEqualShare) {
+  for (const int threads : {2, 16, 64}) {
+    EXPECT_EQ(pieces_of_matmul(threads, {2048, 2048}, {2048, 2048}),
+              kernel::products_use_blas() ? 64 : threads);
+    const int64_t batched = pieces_of_matmul(threads, {3, 1024, 512}, {3, 512, 1024});
+    EXPECT_TRUE(batched > 0 && batched % threads == 0) << batched << " pieces for " << threads;
+  }
+}
+
 /// Every method, with and without its depth cut, and every other user of the tile.
 std::vector<Tensor> products_of_every_kind(DType type) {
   manual_seed(0);
@@ -74,7 +103,10 @@ std::vector<Tensor> products_of_every_kind(DType type) {
 
 TEST(Products, TheThreadCountChangesNoBit) {
   const int threads = get_num_threads();
-  for (const DType type : {DType::f32, DType::f64}) {
+  for (const auto& [type, precision] : {std::pair{DType::f32, Precision::medium},
+                                        {DType::f32, Precision::highest},
+                                        {DType::f64, Precision::highest}}) {
+    set_float32_matmul_precision(precision);
     set_num_threads(1);
     const std::vector<Tensor> alone = products_of_every_kind(type);
     for (const int count : {2, 7, 64}) {
