@@ -1,82 +1,48 @@
+// The choice of a method for each convolution: a matrix product, Winograd's, or the direct one.
 #include <gradus/lib/kernels/conv/convolution.hpp>
 
-#include <gradus/lib/kernels/conv/depthwise.hpp>
-#include <gradus/lib/kernels/conv/patches.hpp>
+#include <gradus/lib/kernels/conv/direct.hpp>
+#include <gradus/lib/kernels/conv/winograd.hpp>
 #include <gradus/lib/kernels/loop.hpp>
 #include <gradus/lib/kernels/matmul/product.hpp>
 #include <gradus/lib/kernels/reduce.hpp>
-#include <gradus/lib/runtime/parallel.hpp>
 
-#include <functional>
 #include <numeric>
 
 namespace gradus::kernel {
 namespace {
 
+bool is_dense_square(const Convolution& convolution, int64_t side) {
+  const Window& w = convolution.window;
+  return convolution.groups == 1 && w.size.h == side && w.size.w == side && w.stride.h == 1 &&
+         w.stride.w == 1 && w.dilation.h == 1 && w.dilation.w == 1;
+}
+
+// Then the convolution is a linear layer on each pixel.
+bool is_pointwise(const Convolution& convolution) {
+  return is_dense_square(convolution, 1) && convolution.window.padding.h == 0 &&
+         convolution.window.padding.w == 0;
+}
+
+int64_t winograd_side(const Convolution& convolution, const Array& out, const Array& in) {
+  if (!is_dense_square(convolution, 3) || out.dtype() != DType::f32 || in.numel() == 0) return 0;
+  return winograd::best_side(out.shape(), in.shape()[3]);
+}
+
+template <class T>
+Matrix<T> pixels_of(const Array& images) {
+  return {images.data<T>(), images.numel() / images.shape()[3], images.shape()[3]};
+}
+
+template <class T>
+Matrix<T> pointwise_matrix(const Array& weight) {
+  return matrix<T>(weight.select(3, 0).select(2, 0));
+}
+
 // [out, C / groups, kh, kw] as [groups, out / groups, C / groups, kh, kw].
 Array by_group(const Array& weight, int64_t groups) {
   return weight.view(weight.shape().with(0, weight.shape()[0] / groups).inserted(0, groups),
                      weight.strides().inserted(0, weight.strides()[0] * (weight.shape()[0] / groups)));
-}
-
-// Runs body(chunk, padded input) on chunks [begin, end).
-template <class T, class Body>
-void for_chunks(const Patches<T>& patches, int64_t begin, int64_t end, const Body& body) {
-  const pool::Scratch<T> padded(patches.buffer_size());
-  std::fill_n(padded.data(), patches.buffer_size(), T{});
-  for (int64_t index = begin; index < end; ++index) {
-    const typename Patches<T>::Chunk chunk = patches.chunk(index);
-    patches.load(chunk, padded.data());
-    body(chunk, padded.data());
-  }
-}
-
-// out[pixel] = the sum over taps and channels of the input's patch times `filters` [groups, taps down, taps
-// across, in, out]. `out` may be every n-th pixel of an image.
-template <class T>
-void correlate(const Array& out, const Array& input, const Taps& down, const Taps& across,
-               const Array& filters, const Epilogue<T>& epilogue) {
-  const int64_t groups = filters.shape()[0], ins = filters.shape()[3], outs = filters.shape()[4];
-  const int64_t depth = down.count * across.count * ins;
-  const Patches<T> patches(input, down, across);
-  const pool::Vector<int64_t> pixels = patches.pixel_offsets();
-  const pool::Vector<int64_t> places = patches.offsets(out.strides()[0], out.strides()[1], out.strides()[2]);
-  pool::Vector<int64_t> taps = patches.tap_offsets();
-  const Ranges ranges(patches.chunks(), product_work(patches.most_pixels(), groups * outs, depth), 16);
-  const auto for_all_chunks = [&](const auto& body) {
-    ranges.run([&](int64_t, int64_t begin, int64_t end) { for_chunks(patches, begin, end, body); });
-  };
-  const auto corner = [&](const auto& chunk) {
-    return out.data<T>() + chunk.image * out.strides()[0] + chunk.row * out.strides()[1];
-  };
-
-  if (groups > 1 && ins == 1 && outs == 1) {
-    const Array rows = filters.permute({1, 2, 3, 4, 0}).contiguous();
-    for_all_chunks([&](const auto& chunk, const T* padded) {
-      depthwise<T>(corner(chunk), places.data(),
-                   {padded, std::span(pixels).first(chunk.pixels), taps, groups}, rows.data<T>(), epilogue);
-    });
-    return;
-  }
-
-  const Array matrices = filters.contiguous();
-  const Panels<T> panels(depth, outs, groups);
-  pool::Vector<RightFactor<T>> packed(groups);
-  for (int64_t g = 0; g < groups; ++g)
-    packed[g] = panels.pack({matrices.data<T>() + g * depth * outs, depth, outs}, g);
-  // Neighbouring taps are one run in memory.
-  const int64_t run = groups == 1 && across.spacing == 1 ? across.count : 1;
-  for (std::size_t i = 0; i < taps.size() / run; ++i) taps[i] = taps[i * run];
-  taps.resize(taps.size() / run);
-
-  for_all_chunks([&](const auto& chunk, const T* padded) {
-    for (int64_t g = 0; g < groups; ++g) {
-      multiply_tiles<T>(
-          {corner(chunk) + g * outs, chunk.pixels, outs},
-          {.data = padded + g * ins, .row_offsets = pixels.data(), .depth = run * ins, .segments = taps},
-          packed[g], epilogue.from_col(g * outs), places.data());
-    }
-  });
 }
 
 Taps taps_down(const Window& w, int64_t outputs) {
@@ -107,69 +73,8 @@ struct Phase {
 // Where no tap reaches, a result is its bias alone.
 void fill_with_bias(const Array& out, const Array& bias) { bias.defined() ? copy(out, bias) : fill(out, 0); }
 
-template <class T>
-void weight_gradient(const Convolution& convolution, const Array& d_weight, const Array& d_bias,
-                     const Array& x, const Array& dy) {
-  const Window& window = convolution.window;
-  const int64_t groups = convolution.groups, channels = dy.shape()[3], outs = channels / groups;
-  const int64_t ins = d_weight.shape()[1], width = dy.shape()[2], depth = window.size.h * window.size.w * ins;
-  const Patches<T> patches(x, taps_down(window, dy.shape()[1]), taps_across(window, width));
-  const pool::Vector<int64_t> pixels = patches.pixel_offsets(), taps = patches.tap_offsets();
-  // The roles are swapped: a row of the result is a tap and a channel, and the sum runs over rows of pixels.
-  pool::Vector<int64_t> sources(depth), pixel_rows(pixels.size() / width);
-  for (int64_t i = 0; i < depth; ++i) sources[i] = taps[i / ins] + i % ins;
-  for (std::size_t i = 0; i < pixel_rows.size(); ++i) pixel_rows[i] = pixels[i * width];
-
-  // Each range sums into a matrix of its own, whose last row is for the bias.
-  const Ranges ranges(patches.chunks(), product_work(depth, channels, patches.most_pixels()),
-                      std::clamp<int64_t>((1 << 17) / (depth * channels), 2, 16));
-  const auto add_chunk = [&](const Matrix<T>& sums, const auto& chunk, const T* padded) {
-    const Matrix<T> g{dy.data<T>() + chunk.image * dy.strides()[0] + chunk.row * width * channels,
-                      chunk.pixels, channels};
-    if (groups > 1 && ins == 1 && outs == 1) {
-      depthwise_for_weight<T>(sums.data, {padded, std::span(pixels).first(chunk.pixels), taps, groups},
-                              g.data);
-    } else {
-      const Panels<T> panels(chunk.pixels, outs);
-      for (int64_t group = 0; group < groups; ++group) {
-        const Matrix<T> right = g.col_range(group * outs, outs);
-        multiply_tiles<T>(
-            sums.row_range(0, depth).col_range(group * outs, outs),
-            {padded + group * ins, 0, sources.data(), width, window.stride.w * patches.channels(),
-             std::span(pixel_rows).first(chunk.pixels / width)},
-            panels.view_or_pack(right), {.accumulate = true});
-      }
-    }
-    if (!d_bias.defined()) return;
-    const pool::Scratch<T> column_sums(channels);
-    reduce_columns(ReduceOp::sum, column_sums.data(), g);
-    for (int64_t c = 0; c < channels; ++c) *sums.at(depth, c) += column_sums[c];
-  };
-
-  const Array total({depth + 1, channels}, dtype_of<T>);
-  sum_over_ranges<T>(total, ranges, [&](T* sums, int64_t begin, int64_t end) {
-    for_chunks(patches, begin, end, std::bind_front(add_chunk, Matrix<T>{sums, depth + 1, channels}));
-  });
-  copy(d_weight.permute({2, 3, 1, 0}),
-       total.narrow(0, 0, depth).reshape({window.size.h, window.size.w, ins, channels}));
-  if (d_bias.defined()) copy(d_bias, total.select(0, depth));
-}
-
-}  // namespace
-
-void convolve(const Convolution& convolution, const Array& y, const Array& x, const Array& weight,
-              const Array& bias, Activation activation) {
-  if (y.numel() == 0) return;
-  with_real_type(y.dtype(), [&]<class T>(T) {
-    correlate<T>(y, x, taps_down(convolution.window, y.shape()[1]),
-                 taps_across(convolution.window, y.shape()[2]),
-                 by_group(weight, convolution.groups).permute({0, 3, 4, 2, 1}), {bias.data<T>(), activation});
-  });
-}
-
-void convolve_transposed(const Convolution& convolution, const Array& x, const Array& y, const Array& weight,
-                         const Array& bias) {
-  if (x.numel() == 0) return;
+void convolve_by_phases(const Convolution& convolution, const Array& x, const Array& y, const Array& weight,
+                        const Array& bias) {
   const Window& window = convolution.window;
   const Array filters = by_group(weight, convolution.groups).permute({0, 3, 4, 1, 2});
   for (int64_t row = 0; row < std::min(window.stride.h, x.shape()[1]); ++row) {
@@ -191,6 +96,38 @@ void convolve_transposed(const Convolution& convolution, const Array& x, const A
   }
 }
 
+}  // namespace
+
+void convolve(const Convolution& convolution, const Array& y, const Array& x, const Array& weight,
+              const Array& bias, Activation activation) {
+  if (y.numel() == 0) return;
+  const Window& window = convolution.window;
+  if (const int64_t side = winograd_side(convolution, y, x)) {
+    return winograd::correlate(side, y, x, weight, winograd::Filters::forward, window.padding,
+                               {bias.data<float>(), activation});
+  }
+  with_real_type(y.dtype(), [&]<class T>(T) {
+    const Epilogue<T> epilogue{bias.data<T>(), activation};
+    if (is_pointwise(convolution))
+      return product(pixels_of<T>(y), pixels_of<T>(x), pointwise_matrix<T>(weight).t(), epilogue);
+    correlate(y, x, taps_down(window, y.shape()[1]), taps_across(window, y.shape()[2]),
+              by_group(weight, convolution.groups).permute({0, 3, 4, 2, 1}), epilogue);
+  });
+}
+
+void convolve_transposed(const Convolution& convolution, const Array& x, const Array& y, const Array& weight,
+                         const Array& bias) {
+  if (x.numel() == 0) return;
+  if (const int64_t side = winograd_side(convolution, x, y)) {
+    return winograd::correlate(side, x, y, weight, winograd::Filters::transposed, convolution.window.padding,
+                               {bias.data<float>()});
+  }
+  if (!is_pointwise(convolution)) return convolve_by_phases(convolution, x, y, weight, bias);
+  with_real_type(x.dtype(), [&]<class T>(T) {
+    product<T>(pixels_of<T>(x), pixels_of<T>(y), pointwise_matrix<T>(weight), {bias.data<T>()});
+  });
+}
+
 void convolve_for_weight(const Convolution& convolution, const Array& d_weight, const Array& d_bias,
                          const Array& x, const Array& dy) {
   if (dy.numel() == 0) {
@@ -198,7 +135,20 @@ void convolve_for_weight(const Convolution& convolution, const Array& d_weight, 
     if (d_bias.defined()) fill(d_bias, 0);
     return;
   }
-  with_real_type(x.dtype(), [&]<class T>(T) { weight_gradient<T>(convolution, d_weight, d_bias, x, dy); });
+  const Window& window = convolution.window;
+  if (const int64_t side = winograd_side(convolution, dy, x)) {
+    winograd::correlate_for_weight(side, d_weight, x, dy, window.padding);
+  } else if (is_pointwise(convolution)) {
+    with_real_type(x.dtype(), [&]<class T>(T) {
+      product(pointwise_matrix<T>(d_weight), pixels_of<T>(dy).t(), pixels_of<T>(x));
+    });
+  } else {
+    return with_real_type(x.dtype(), [&]<class T>(T) {  // it sums the bias while `dy` is in cache
+      correlate_for_weight<T>(d_weight, d_bias, x, dy, taps_down(window, dy.shape()[1]),
+                              taps_across(window, dy.shape()[2]));
+    });
+  }
+  if (d_bias.defined()) reduce(ReduceOp::sum, d_bias, dy, {1, 1, 1, dy.shape()[3]});
 }
 
 }  // namespace gradus::kernel

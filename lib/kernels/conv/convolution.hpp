@@ -1,3 +1,4 @@
+// Convolution of images, and its two gradients.
 #pragma once
 
 #include <gradus/lib/kernels/conv/window.hpp>
@@ -19,7 +20,7 @@ void convolve(const Convolution& convolution, const Array& y, const Array& x, co
 void convolve_transposed(const Convolution& convolution, const Array& x, const Array& y, const Array& weight,
                          const Array& bias);
 
-/// The gradients of the weight and, unless `d_bias` is undefined, of the bias.
+/// The gradients of the weight, which is contiguous, and, unless `d_bias` is undefined, of the bias.
 void convolve_for_weight(const Convolution& convolution, const Array& d_weight, const Array& d_bias,
                          const Array& x, const Array& dy);
 

@@ -1,3 +1,4 @@
+// The kernels of depthwise convolution.
 #pragma once
 
 #include <gradus/lib/kernels/matmul/tile.hpp>
@@ -19,8 +20,9 @@ template <class T>
 void depthwise(T* out, const int64_t* places, const ChannelPatches<T>& x, const T* filters,
                const Epilogue<T>& epilogue);
 
-/// Adds to `d_filters` [taps, channels], from `dy` [pixels, channels].
+/// Writes or adds tap t of the filters' gradient at d_filters[places[t]], from `dy` [pixels, channels].
 template <class T>
-void depthwise_for_weight(T* d_filters, const ChannelPatches<T>& x, const T* dy);
+void depthwise_for_weight(T* d_filters, const int64_t* places, const ChannelPatches<T>& x,
+                          const Matrix<T>& dy, bool accumulate);
 
 }  // namespace gradus::kernel

@@ -1,5 +1,7 @@
+// The patches of images, found through offsets instead of being unrolled into a matrix (im2col).
 #pragma once
 
+#include <gradus/lib/kernels/conv/tuning.hpp>
 #include <gradus/lib/kernels/matmul/matrix.hpp>
 
 #include <algorithm>
@@ -17,44 +19,50 @@ struct Taps {
   }
 };
 
-/// Finds the patches of [N, H, W, C] images without unrolling them. The output is cut into chunks of a few
-/// small images or a few rows of a large one; each chunk's input is copied once, with its border of zeros,
-/// and a patch is then one pixel offset plus each of the tap offsets.
+/// The output is cut into chunks of a few small images or a few rows of a large one. Each chunk's input is
+/// copied once, with its border of zeros, and a patch is then one pixel offset plus each of the tap offsets.
 template <class T>
 class Patches {
  public:
+  /// `rows` rows from `row` on, in each of `images` images from `image` on.
   struct Chunk {
     int64_t image, images, row, rows, pixels;
   };
 
-  Patches(const Array& input, const Taps& down, const Taps& across)
-      : input_(input), down_(down), across_(across) {
-    constexpr int64_t wanted_pixels = 384;
-    const int64_t bands = ceil_div(down.outputs * across.outputs, wanted_pixels);
-    rows_ = ceil_div(down.outputs, bands);
-    bands_ = ceil_div(down.outputs, rows_);
-    const int64_t batch = input.shape()[0], fitting = wanted_pixels / (down.outputs * across.outputs);
-    images_ = std::clamp<int64_t>(fitting, 1, ceil_div(batch, 2));
-    row_size_ = Shape{across.reach(across.outputs), channels()}.numel();
+  /// `input` is a range of the channels of contiguous [N, H, W, C] images. The chunks depend on `channels`,
+  /// and not on the range.
+  Patches(Array input, const Taps& down, const Taps& across, int64_t channels)
+      : input_(std::move(input)), down_(down), across_(across) {
+    const int64_t wanted = std::clamp(tuning::chunk_elements / channels / down.step / across.step,
+                                      tuning::chunk_least_pixels, tuning::chunk_most_pixels);
+    const int64_t image_pixels = down.outputs * across.outputs;
+    rows_ = ceil_div(down.outputs, ceil_div(image_pixels, wanted));
+    images_ = std::clamp<int64_t>(wanted / image_pixels, 1, input_.shape()[0]);
+    row_size_ = Shape{across.reach(across.outputs), this->channels()}.numel();
     image_size_ = Shape{down.reach(rows_), row_size_}.numel();
   }
 
   [[nodiscard]] int64_t channels() const { return input_.shape()[3]; }
-  [[nodiscard]] int64_t chunks() const { return ceil_div(input_.shape()[0], images_) * bands_; }
-  [[nodiscard]] int64_t most_pixels() const { return images_ * rows_ * across_.outputs; }
-  [[nodiscard]] int64_t buffer_size() const { return images_ * image_size_; }
 
-  [[nodiscard]] Chunk chunk(int64_t index) const {
-    const int64_t image = index / bands_ * images_, row = index % bands_ * rows_;
-    const int64_t images = std::min(images_, input_.shape()[0] - image),
-                  rows = std::min(rows_, down_.outputs - row);
-    return {image, images, row, rows, images * rows * across_.outputs};
+  /// Calls `body(chunk, its padded input)` for the output rows [begin, end), counted through all images.
+  template <class Body>
+  void for_each_chunk(int64_t begin, int64_t end, const Body& body) const {
+    const pool::Scratch<T> padded(images_ * image_size_);
+    std::fill_n(padded.data(), images_ * image_size_, T{});
+    for (const int64_t height = down_.outputs; begin < end;) {
+      const int64_t row = begin % height, rows = std::min({rows_, height - row, end - begin});
+      const int64_t images = rows == height ? std::min(images_, (end - begin) / height) : 1;
+      const Chunk chunk{begin / height, images, row, rows, images * rows * across_.outputs};
+      load(chunk, padded.data());
+      body(chunk, padded.data());
+      begin += images * rows;
+    }
   }
 
   /// The offsets of the largest chunk's pixels, given an array's strides. A smaller chunk's come first.
   [[nodiscard]] pool::Vector<int64_t> offsets(int64_t image_stride, int64_t row_stride,
                                               int64_t col_stride) const {
-    pool::Vector<int64_t> result(most_pixels());
+    pool::Vector<int64_t> result(images_ * rows_ * across_.outputs);
     for (int64_t image = 0, i = 0; image < images_; ++image) {
       for (int64_t row = 0; row < rows_; ++row) {
         for (int64_t col = 0; col < across_.outputs; ++col) {
@@ -78,7 +86,8 @@ class Patches {
     return result;
   }
 
-  /// Copies a chunk's input into `buffer`, which was all zeros before its first use.
+ private:
+  // The border at the sides stays zero from one chunk to the next.
   void load(const Chunk& chunk, T* buffer) const {
     const int64_t height = input_.shape()[1], width = input_.shape()[2], rows = down_.reach(chunk.rows);
     const int64_t top = chunk.row * down_.step + down_.lowest(), left = across_.lowest();
@@ -86,25 +95,30 @@ class Patches {
                   end_row = std::clamp(height - top, first_row, rows);
     const int64_t first_col = std::max<int64_t>(-left, 0);
     const int64_t cols = std::min(width - left, across_.reach(across_.outputs)) - first_col;
+    const int64_t pixel_stride = input_.strides()[2], row_stride = width * pixel_stride;
     for (int64_t image = 0; image < chunk.images; ++image) {
       T* padded = buffer + image * image_size_;
-      if (bands_ > 1) {  // another band may have left pixels where this one has its border
-        std::fill(padded, padded + first_row * row_size_, T{});
-        std::fill(padded + end_row * row_size_, padded + rows * row_size_, T{});
-      }
+      std::fill(padded, padded + first_row * row_size_, T{});
+      std::fill(padded + end_row * row_size_, padded + rows * row_size_, T{});
       if (cols <= 0 || first_row == end_row) continue;
-      const int64_t corner = ((chunk.image + image) * height + top + first_row) * width + left + first_col;
-      copy_matrix<T>({padded + first_row * row_size_ + first_col * channels(), end_row - first_row,
-                      cols * channels(), row_size_},
-                     {input_.data<T>() + corner * channels(), end_row - first_row, cols * channels(),
-                      width * channels()});
+      T* to = padded + first_row * row_size_ + first_col * channels();
+      T* from = input_.data<T>() + ((chunk.image + image) * height + top + first_row) * row_stride +
+                (left + first_col) * pixel_stride;
+      if (pixel_stride == channels()) {
+        copy_matrix<T>({to, end_row - first_row, cols * channels(), row_size_},
+                       {from, end_row - first_row, cols * channels(), row_stride});
+        continue;
+      }
+      for (int64_t row = 0; row < end_row - first_row; ++row) {
+        copy_matrix<T>({to + row * row_size_, cols, channels()},
+                       {from + row * row_stride, cols, channels(), pixel_stride});
+      }
     }
   }
 
- private:
-  const Array& input_;
+  Array input_;
   Taps down_, across_;
-  int64_t images_, rows_, bands_, row_size_, image_size_;
+  int64_t images_, rows_, row_size_, image_size_;
 };
 
 }  // namespace gradus::kernel

@@ -1,5 +1,7 @@
+// Pooling, with vectors across the channels.
 #include <gradus/lib/kernels/conv/pooling.hpp>
 
+#include <gradus/lib/kernels/conv/tuning.hpp>
 #include <gradus/lib/kernels/matmul/matrix.hpp>
 #include <gradus/lib/runtime/parallel.hpp>
 
@@ -71,7 +73,7 @@ void max_pool_rows(const Pooling& pooling, T* y, T* choices, const Array& x, int
   });
 }
 
-// The maximum of a whole window at every place in each row of `x`, with vectors along the row.
+// The maximum of a full window at every place in each row of `x`, with vectors along the row.
 template <class T>
 void sliding_max(const Matrix<T> y, const Matrix<T> x, int64_t size, int64_t spacing) {
   for (int64_t row = 0; row < y.rows; ++row) {
@@ -146,9 +148,9 @@ void pool_in_parallel(const Array& y, const Array& x, const Rows& rows) {
 template <class T>
 void max_pool_channels(const PoolAxis& axis, int64_t begin, int64_t end, const Matrix<T>& y,
                        const Matrix<T>& x) {
-  // A stretch of the input at a time stays in cache; the pitch keeps its rows out of each other's cache sets.
-  constexpr int64_t stretch = 1024 / sizeof(T), pitch = stretch + 16;
-  const int64_t places = ceil_div(stretch, axis.stride);
+  // A segment of the input at a time stays in cache; the pitch keeps its rows out of each other's cache sets.
+  constexpr int64_t segment = tuning::pooling_segment_bytes / sizeof(T), pitch = segment + 16;
+  const int64_t places = ceil_div(segment, axis.stride);
   const pool::Scratch<T> space(2 * y.rows * pitch);
   for (int64_t first = begin; first < end; first += places) {
     const int64_t count = std::min(places, end - first), start = axis.spans[first].first;
@@ -174,11 +176,11 @@ void max_pool_channels(const PoolAxis& axis, int64_t begin, int64_t end, const M
 }  // namespace
 
 void max_pool_signals(const PoolAxis& axis, const Array& y, const Array& x) {
-  const auto is_whole = [&](const PoolSpan& span) { return span.count == axis.size; };
-  const auto first_whole = std::ranges::find_if(axis.spans, is_whole);
-  const int64_t begin = first_whole - axis.spans.begin(),
-                end = begin + std::ranges::count_if(axis.spans, is_whole);
-  constexpr int64_t group = 16;
+  const auto is_full = [&](const PoolSpan& span) { return span.count == axis.size; };
+  const auto first_full = std::ranges::find_if(axis.spans, is_full);
+  const int64_t begin = first_full - axis.spans.begin(),
+                end = begin + std::ranges::count_if(axis.spans, is_full);
+  constexpr int64_t group = tuning::pooling_channels;
   const int64_t channels = x.shape()[1], groups = ceil_div(channels, group);
   with_real_type(x.dtype(), [&]<class T>(T) {
     parallel_for(x.shape()[0] * groups, 2 * (x.numel() + y.numel()), [&](int64_t piece) {
@@ -204,7 +206,7 @@ void linear_pool(const Pooling& pooling, const Array& y, const Array& choices, c
 
 void unpool(const Pooling& pooling, const Array& y, const Array& choices, const Array& x) {
   if (x.numel() == 0) return;
-  // Windows may overlap, so a whole image stays with one thread.
+  // Windows may overlap, so an entire image stays with one thread.
   const int64_t image_size = x.numel() / x.shape()[0], row_size = image_size / x.shape()[1],
                 rows = y.shape()[1];
   parallel_ranges(x.shape()[0], 2 * image_size, [&](int64_t begin, int64_t end) {

@@ -1,3 +1,4 @@
+// Max and average pooling of images, and their gradients.
 #pragma once
 
 #include <gradus/lib/core/array.hpp>
