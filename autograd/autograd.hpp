@@ -25,5 +25,6 @@
 #include <gradus/autograd/ops/sorting.hpp>
 #include <gradus/autograd/parameters.hpp>
 #include <gradus/autograd/print.hpp>
+#include <gradus/autograd/profiler/profiler.hpp>
 #include <gradus/autograd/tensor_files.hpp>
 #include <gradus/lib/runtime/threads.hpp>

@@ -15,6 +15,10 @@ struct GradOptions {
 /// The gradient of `output` for each input. No tensor's .grad() changes.
 std::vector<Tensor> grad(const Tensor& output, TensorList inputs, const GradOptions& options = {});
 
+/// The same into `gradients`, which has a place for each input. It takes nothing from the heap.
+void grad_into(std::span<Tensor> gradients, const Tensor& output, TensorList inputs,
+               const GradOptions& options = {});
+
 /// The leaves that `output` depends on; compare them with Tensor::node().
 std::vector<const Node*> leaves(const Tensor& output);
 

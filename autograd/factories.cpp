@@ -1,6 +1,7 @@
 // Making tensors of constants, ranges and random numbers.
 #include <gradus/autograd/factories.hpp>
 
+#include <gradus/autograd/profiler/profiler.hpp>
 #include <gradus/lib/kernels/loop.hpp>
 #include <gradus/lib/kernels/scan.hpp>
 
@@ -65,12 +66,14 @@ Tensor arange(Scalar start, Scalar stop, Scalar step, std::optional<DType> dtype
 }
 
 Tensor rand(const Shape& shape, Generator& generator, DType dtype) {
+  const Profiler::Scope timed("rand");
   Tensor result = empty_real("rand", shape, dtype);
   kernel::fill_uniform(result.array(), generator);
   return result;
 }
 
 Tensor randn(const Shape& shape, Generator& generator, DType dtype) {
+  const Profiler::Scope timed("randn");
   Tensor result = empty_real("randn", shape, dtype);
   kernel::fill_normal(result.array(), generator);
   return result;

@@ -4,6 +4,7 @@
 #include <utility>
 
 namespace gradus {
+class Profiler;
 namespace autograd {
 class Node;
 }
@@ -12,6 +13,7 @@ namespace autograd::detail {
 struct Modes {
   bool grad = true, anomaly = false;
   const Node* recorded_backward = nullptr;  ///< The op whose backward function runs under create_graph.
+  Profiler* profiler = nullptr;
 };
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local Modes modes;
 

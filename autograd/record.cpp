@@ -1,14 +1,16 @@
 // What record() does for every op, whatever its backward function.
 #include <gradus/autograd/record.hpp>
 
+#include <gradus/autograd/leaf_hook.hpp>
 #include <gradus/autograd/ops/arithmetic.hpp>
 #include <gradus/autograd/ops/reductions.hpp>
+#include <gradus/autograd/profiler/profiler.hpp>
 
 namespace gradus::autograd {
+namespace {
 
-constinit thread_local detail::Modes detail::modes;
-
-Tensor detail::with_history(const Tensor& output, TensorList inputs, Node* node) {
+// A tensor that others can see, such as an input handed straight back, keeps its own history and gets a twin.
+Tensor with_history(const Tensor& output, TensorList inputs, Node* node) {
   bool is_fresh = output.impl().unique() && output.impl().node == nullptr;
   for (std::size_t i = 0; i < inputs.size(); ++i) is_fresh = is_fresh && !inputs[i].is_same(output);
   Tensor result = is_fresh ? output : output.detach();
@@ -16,24 +18,37 @@ Tensor detail::with_history(const Tensor& output, TensorList inputs, Node* node)
   return result;
 }
 
-bool detail::has_nan(const Tensor& x) {
-  const DetectAnomaly off(false);
-  return x.defined() && is_real(x.dtype()) && any(isnan(x)).item() != 0;
-}
-
-void detail::check_for_nan(const char* name, const Tensor& output, TensorList inputs) {
-  if (!has_nan(output)) return;
+[[gnu::cold]] void check_for_nan(const char* name, const Tensor& output, TensorList inputs) {
+  if (!detail::has_nan(output)) return;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (has_nan(inputs[i]))
+    if (detail::has_nan(inputs[i]))
       fail(name, ": input ", i, " of shape ", inputs[i].shape(), " already holds a NaN");
   }
   fail(name, ": the forward pass yields a NaN in a result of shape ", output.shape());
 }
 
-void detail::report_leaves(const char* name, TensorList inputs) {
+[[gnu::cold]] void report_leaves(const char* name, TensorList inputs) {
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].defined() && inputs[i].requires_grad() && inputs[i].is_leaf()) leaf_hook(name, inputs[i]);
+    if (inputs[i].defined() && inputs[i].requires_grad() && inputs[i].is_leaf())
+      detail::leaf_hook(name, inputs[i]);
   }
+}
+
+}  // namespace
+
+constinit thread_local detail::Modes detail::modes;
+
+Tensor detail::finish_op(const char* name, const Tensor& output, TensorList inputs, Node* node) {
+  Tensor result = node != nullptr ? with_history(output, inputs, node) : output;
+  if (modes.anomaly) check_for_nan(name, output, inputs);
+  if (leaf_hook != nullptr && node != nullptr) report_leaves(name, inputs);
+  if (modes.profiler != nullptr) modes.profiler->end_op(name, output, inputs, node);
+  return result;
+}
+
+bool detail::has_nan(const Tensor& x) {
+  const DetectAnomaly off(false);
+  return x.defined() && is_real(x.dtype()) && any(isnan(x)).item() != 0;
 }
 
 void require_first_order(const char* name) {

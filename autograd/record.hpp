@@ -2,7 +2,6 @@
 #pragma once
 
 #include <gradus/autograd/context.hpp>
-#include <gradus/autograd/leaf_hook.hpp>
 #include <gradus/autograd/mode.hpp>
 
 namespace gradus::autograd {
@@ -26,11 +25,9 @@ inline bool is_recorded(TensorList inputs) {
 namespace detail {
 
 bool has_nan(const Tensor& x);
-void check_for_nan(const char* name, const Tensor& output, TensorList inputs);
-void report_leaves(const char* name, TensorList inputs);
 
-/// `output` with `node` as its history. A tensor that others can see keeps its own, and gets a twin.
-Tensor with_history(const Tensor& output, TensorList inputs, Node* node);
+/// Returns `output` with `node`, unless null, as its history, and tells whoever watches this thread's ops.
+Tensor finish_op(const char* name, const Tensor& output, TensorList inputs, Node* node);
 
 /// Runs a backward function, and sends on what it returns.
 template <class Backward>
@@ -57,12 +54,12 @@ void run_backward(Backward& backward, const Context& context) {
 template <class Backward>
 Tensor record(const char* name, const Tensor& output, TensorList inputs, TensorList saved,
               Backward backward) {
-  if (detail::modes.anomaly) detail::check_for_nan(name, output, inputs);
-  if (!is_recorded(inputs) || !is_real(output.dtype())) return output;
-  if (detail::leaf_hook != nullptr) detail::report_leaves(name, inputs);
-  auto function = [f = std::move(backward)](const Context& c) mutable { detail::run_backward(f, c); };
-  return detail::with_history(output, inputs,
-                              Node::create_op(name, output, inputs, saved, std::move(function)));
+  Node* node = nullptr;
+  if (is_recorded(inputs) && is_real(output.dtype())) {
+    auto function = [f = std::move(backward)](const Context& c) mutable { detail::run_backward(f, c); };
+    node = Node::create_op(name, output, inputs, saved, std::move(function));
+  }
+  return detail::finish_op(name, output, inputs, node);
 }
 
 /// The same for an op that saves nothing.

@@ -2,6 +2,7 @@
 #include <gradus/data/loader.hpp>
 
 #include <gradus/autograd/mode.hpp>
+#include <gradus/autograd/profiler/profiler.hpp>
 #include <gradus/data/prefetcher.hpp>
 #include <gradus/lib/core/random.hpp>
 #include <gradus/lib/runtime/system.hpp>
@@ -148,6 +149,7 @@ void DataLoader::finish_epoch() {
 }
 
 bool DataLoader::advance(Batch& batch) {
+  const Profiler::Scope timed("DataLoader");
   restored_ = false;
   if (!epoch_) epoch_ = std::make_unique<Epoch>(*this);
   if (position_.sample >= epoch_->stop) {

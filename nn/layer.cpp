@@ -39,6 +39,18 @@ std::string without_op(const std::string& text, const std::string& layer) {
 
 }  // namespace
 
+void enter_profiled(Profiler& profiler, const Module& layer) {
+  if (!profiler.knows_path(&layer)) {
+    const Profiler::Scope timed("(profiler)");
+    const std::string root = layer.name();
+    profiler.set_path(&layer, root);
+    for_each_module(layer, [&](std::string_view path, const Module& member) {
+      profiler.set_path(&member, join(root, '.', path));
+    });
+  }
+  profiler.enter_layer(&layer);
+}
+
 void check_class(const Module& layer, const std::type_info& expected, bool derives_from_expected) {
   check_not_moved(layer);
   if (!derives_from_expected) {

@@ -1,6 +1,7 @@
 // Layer, the base that turns a forward() into a call operator.
 #pragma once
 
+#include <gradus/autograd/profiler/profiler.hpp>
 #include <gradus/nn/module.hpp>
 
 #include <utility>
@@ -8,24 +9,30 @@
 namespace gradus::nn {
 namespace detail {
 
+/// Tells a Profiler that a layer starts, and its path.
+void enter_profiled(Profiler& profiler, const Module& layer);
+
 /// Lives for the length of a layer's call, and tells whoever is watching this thread.
 class Call {
  public:
   template <class... Arguments>
   explicit Call(const Module& layer, const Arguments&... arguments) : watcher_(inspection) {
-    if (watcher_ == nullptr) [[likely]]
-      return;
-    (watcher_->on_argument(arguments), ...);
-    watcher_->on_enter(layer);
+    if (watcher_ != nullptr) {
+      (watcher_->on_argument(arguments), ...);
+      watcher_->on_enter(layer);
+    }
+    if (profiler_ != nullptr) enter_profiled(*profiler_, layer);
   }
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call() {
     if (watcher_ != nullptr) watcher_->on_leave();
+    if (profiler_ != nullptr) profiler_->leave_layer();
   }
 
  private:
   Inspection* watcher_;
+  Profiler* profiler_ = Profiler::current();
 };
 
 /// An Error if a layer with the base Layer<`expected`> was moved from, was sliced, or is not of that class.

@@ -2,6 +2,7 @@
 #include <gradus/optim/clip.hpp>
 
 #include <gradus/autograd/mode.hpp>
+#include <gradus/autograd/profiler/profiler.hpp>
 
 #include <gradus/optim/vectors.hpp>
 
@@ -34,6 +35,7 @@ pool::Vector<Tensor> gradients_of(const Parameters& parameters) {
 double clip_grad_norm_(const Parameters& parameters, double max_norm, double norm_type) {
   if (!(max_norm >= 0)) fail("clip_grad_norm_: max_norm must be at least 0, got ", max_norm);
   if (!(norm_type > 0)) fail("clip_grad_norm_: norm_type must be greater than 0, got ", norm_type);
+  const Profiler::Scope timed("clip_grad_norm_");
   const NoGrad no_grad;
   const auto gradients = gradients_of(parameters);
   const double total = joint_norm(gradients, norm_type);

@@ -3,6 +3,7 @@
 
 #include <gradus/autograd/mode.hpp>
 #include <gradus/autograd/node.hpp>
+#include <gradus/autograd/profiler/profiler.hpp>
 
 #include <algorithm>
 #include <set>
@@ -73,6 +74,7 @@ void Optimizer::zero_grad() {
 void Optimizer::step() {
   if (needs_closure())
     fail(name_, ": step() needs a function that computes the loss: step([&] { return loss; })");
+  const Profiler::Scope timed("optimizer.step");
   const NoGrad no_grad;
   std::size_t count = 0;
   bool has_orphan = false;

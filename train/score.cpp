@@ -27,10 +27,9 @@ bool find_slopes(const Tensor& result, pool::Vector<ObservedMean>& means) {
   if (means.empty()) return true;
   if (!result.requires_grad() || result.node()->spent) return false;
   for (ObservedMean& mean : means) {
-    const Tensor slope =
-        mean.result.requires_grad()
-            ? autograd::grad(result, {mean.result}, {.retain_graph = true, .allow_unused = true})[0]
-            : Tensor();
+    Tensor slope;
+    if (mean.result.requires_grad())
+      autograd::grad_into({&slope, 1}, result, {mean.result}, {.retain_graph = true, .allow_unused = true});
     mean.slope = slope.defined() ? slope.item() : 0;
   }
   return true;

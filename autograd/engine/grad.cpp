@@ -29,6 +29,15 @@ NodeMap<bool> paths_to(NodeMap<Tensor>& targets, Node& root) {
 }  // namespace
 
 std::vector<Tensor> grad(const Tensor& output, TensorList inputs, const GradOptions& options) {
+  std::vector<Tensor> gradients(inputs.size());
+  grad_into(gradients, output, inputs, options);
+  return gradients;
+}
+
+void grad_into(std::span<Tensor> gradients, const Tensor& output, TensorList inputs,
+               const GradOptions& options) {
+  if (gradients.size() != inputs.size())
+    fail("grad: ", gradients.size(), " places for ", inputs.size(), " inputs");
   Tensor initial = initial_gradient("grad", output, options.grad_output);
   if (inputs.size() == 0) fail("grad: expected at least one input");
   NodeMap<Tensor> targets;
@@ -48,7 +57,6 @@ std::vector<Tensor> grad(const Tensor& output, TensorList inputs, const GradOpti
       pass.run(*ready->node, is_target ? ready->value : std::move(ready->value));
   }
 
-  std::vector<Tensor> gradients(inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     Tensor& found = pass.gradients()[*inputs[i].node()];
     if (!found.defined() && !options.allow_unused) {
@@ -58,7 +66,6 @@ std::vector<Tensor> grad(const Tensor& output, TensorList inputs, const GradOpti
     if (found.defined() && !options.create_graph) make_private_and_contiguous(found);
     gradients[i] = found;
   }
-  return gradients;
 }
 
 std::vector<const Node*> leaves(const Tensor& output) {

@@ -4,6 +4,7 @@
 #include <gradus/autograd/factories.hpp>
 #include <gradus/autograd/ops/arithmetic.hpp>
 #include <gradus/autograd/ops/reductions.hpp>
+#include <gradus/autograd/profiler/profiler.hpp>
 #include <gradus/autograd/record.hpp>
 #include <gradus/lib/kernels/elementwise.hpp>
 
@@ -61,6 +62,7 @@ Tensor initial_gradient(const char* op, const Tensor& output, const Tensor& give
 }
 
 void Pass::run(Node& node, Tensor gradient) {
+  const Profiler::Scope timed(node.name, &node);
   if (node.spent)
     fail(node.name, ": an earlier backward pass freed this graph; give that one .retain_graph = true");
   if (node.has_overwritten_input) fail_overwritten(node.name, "an input");

@@ -1,6 +1,7 @@
 // Tensor's in-place updates, which the graph doesn't record.
 #include <gradus/autograd/ops/promotion.hpp>
 #include <gradus/autograd/ops/support.hpp>
+#include <gradus/autograd/profiler/profiler.hpp>
 
 namespace gradus {
 
@@ -41,6 +42,7 @@ Tensor safe_to_read(const char* op, const Tensor& x, const Tensor& source) {
 }
 
 void update(const char* op, Formula formula, const Tensor& x, const Operand& other, double alpha = 1) {
+  const Profiler::Scope timed(op);
   const DType dtype = common_dtype(op, x, other);
   const bool needs_real = formula == Formula::divide || formula == Formula::add_scaled;
   if (dtype != x.dtype() || (needs_real && !is_real(dtype)) ||
@@ -54,6 +56,7 @@ void update(const char* op, Formula formula, const Tensor& x, const Operand& oth
 }  // namespace
 
 const Tensor& Tensor::copy_(const Tensor& source) const {
+  const Profiler::Scope timed("copy_");
   const Tensor from = safe_to_read("copy_", *this, source);
   kernel::copy(mutable_array(), from.array());
   return *this;
