@@ -10,35 +10,53 @@
 HWY_BEFORE_NAMESPACE();
 namespace gradus::kernel::HWY_NAMESPACE {
 
-// out[i] = start[i] + the sum over j of data[outer[i] + inner[j]] * factors[j], each a row of channels. Both
-// kernels are this, with pixels and taps in either role.
+// Independent sums that share each load of a factor: the taps of a 3 x 3 filter.
+constexpr int together = 9;
+template <class T>
+using Pointers = std::array<T*, together>;
+
+// One vector of channels. Not inlined, so that its loop has all the registers.
+template <class T, class At>
+HWY_NOINLINE void weigh_vector(At at, const Pointers<T>& to, const Pointers<const T>& sources,
+                               std::span<const int64_t> inner, const T* factor, int64_t factor_stride,
+                               const Epilogue<T>& epilogue) {
+  hn::Vec<Tag<T>> sums[together];  // an array of Vec would be cleared in memory, not in registers
+  Pointers<const T> from;
+  const Vec<T> bias = epilogue.bias != nullptr ? at.load(epilogue.bias) : Vec<T>();
+#pragma GCC unroll 9
+  for (int i = 0; i < together; ++i) {
+    sums[i] = (epilogue.accumulate ? at.load(to[i]) : bias).raw;
+    from[i] = sources[i] + at.offset;
+  }
+  At first = at;
+  first.offset = 0;
+  factor += at.offset;
+  for (const int64_t offset : inner) {
+    const Vec<T> weight = first.load(factor);
+    factor += factor_stride;
+#pragma GCC unroll 9
+    for (int i = 0; i < together; ++i) sums[i] = fma(first.load(from[i] + offset), weight, sums[i]).raw;
+  }
+#pragma GCC unroll 9
+  for (int i = 0; i < together; ++i) at.store(to[i], sums[i]);
+}
+
+// out[places[i]] = the sum over j of data[outer[i] + inner[j]] * factors[j], each a row of channels. Both
+// kernels are this, with pixels and taps in either role. A last, short group repeats its last member.
 template <class T>
 void weigh_patches(T* out, const int64_t* places, const T* data, std::span<const int64_t> outer,
                    std::span<const int64_t> inner, const T* factors, int64_t factor_stride, int64_t channels,
                    const Epilogue<T>& epilogue) {
-  constexpr int together =
-      9;  // independent sums that share each load of a factor: the taps of a 3 x 3 filter
-  const int64_t last = std::ssize(outer) - 1;
-  for (int64_t first = 0; first <= last; first += together) {
-    std::array<const T*, together> from{};
-    for (int i = 0; i < together; ++i) from[i] = data + outer[std::min(first + i, last)];
-    for_lanes<T>(channels, [&](auto at) {
-      hn::Vec<Tag<T>> sums[together];  // an array of Vec would be cleared in memory, not in registers
-#pragma GCC unroll 9
-      for (auto& sum : sums) sum = Vec<T>().raw;
-      for (std::size_t j = 0; j < inner.size(); ++j) {
-        const Vec<T> factor = at.load(factors + j * factor_stride);
-#pragma GCC unroll 9
-        for (int i = 0; i < together; ++i) sums[i] = fma(at.load(from[i] + inner[j]), factor, sums[i]).raw;
-      }
-      const Vec<T> bias = epilogue.bias != nullptr ? at.load(epilogue.bias) : Vec<T>();
-#pragma GCC unroll 9
-      for (int i = 0; i < together; ++i) {
-        if (first + i > last) break;
-        T* to = out + places[first + i];
-        at.store(to, (epilogue.accumulate ? at.load(to) : bias) + sums[i]);
-      }
-    });
+  for (int64_t first = 0; first < std::ssize(outer); first += together) {
+    Pointers<T> to;
+    Pointers<const T> from;
+    for (int i = 0; i < together; ++i) {
+      const int64_t member = std::min<int64_t>(first + i, std::ssize(outer) - 1);
+      to[i] = out + places[member];
+      from[i] = data + outer[member];
+    }
+    for_lanes<T>(channels,
+                 [&](auto at) { weigh_vector<T>(at, to, from, inner, factors, factor_stride, epilogue); });
   }
 }
 

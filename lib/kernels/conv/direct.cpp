@@ -51,7 +51,7 @@ T* first_pixel(const Array& images, const typename Patches<T>::Chunk& chunk) {
 // Output rows [begin, end) of the channels that `out`, `filters` and `patches` have been narrowed to.
 template <class T>
 void correlate_rows(const Array& out, const Patches<T>& patches, const Array& filters, int64_t begin,
-                    int64_t end, const Epilogue<T>& epilogue) {
+                    int64_t end, const Epilogue<T>& epilogue, PanelFormat format) {
   const Groups g{filters.shape()[0], filters.shape()[3], filters.shape()[4]};
   const pool::Vector<int64_t> pixels = patches.pixel_offsets();
   const pool::Vector<int64_t> places = patches.offsets(out.strides()[0], out.strides()[1], out.strides()[2]);
@@ -65,7 +65,7 @@ void correlate_rows(const Array& out, const Patches<T>& patches, const Array& fi
   taps.resize(taps.size() / run);
 
   const int64_t block = std::min(g.outs, tile_size<T>().block_cols(depth)), blocks = ceil_div(g.outs, block);
-  const Panels<T> panels(depth, block, g.count * blocks);
+  const Panels<T> panels(depth, block, g.count * blocks, format);
   pool::Vector<RightFactor<T>> packed(g.count * blocks);
   for (int64_t i = 0; i < std::ssize(packed); ++i) {
     const int64_t col = i % blocks * block, cols = std::min(block, g.outs - col);
@@ -120,7 +120,8 @@ struct GradientPiece {
     }
     for (std::size_t i = 0; i < pixel_rows.size(); ++i) pixel_rows[i] = pixels[i * across.outputs];
     const int64_t channel = range.group * g.outs + range.col, channels = range.groups * range.cols;
-    const Panels<T> panels(g.is_depthwise() ? 1 : std::ssize(pixels), range.cols);
+    const Panels<T> panels(g.is_depthwise() ? 1 : std::ssize(pixels), range.cols, 1,
+                           panel_format<T>(std::ssize(pixels), g.outs));
     const pool::Scratch<T> column_sums(channels);
 
     bool accumulate = false;
@@ -164,12 +165,13 @@ void correlate(const Array& out, const Array& input, const Taps& down, const Tap
     const int64_t row = piece / parts.cols.parts, col = piece % parts.cols.parts;
     const auto run = [&](const ChannelRange& range, const Patches<T>& patches) {
       const int64_t channel = range.group * g.outs + range.col;
-      (g.is_depthwise()
-           ? depthwise_rows<T>
-           : correlate_rows<T>)(out.narrow(3, channel, range.groups * range.cols), patches,
-                                filters.narrow(0, range.group, range.groups).narrow(4, range.col, range.cols),
-                                parts.rows.start(row) / width, parts.rows.start(row + 1) / width,
-                                epilogue.from_col(channel));
+      const Array outputs = out.narrow(3, channel, range.groups * range.cols);
+      const Array used = filters.narrow(0, range.group, range.groups).narrow(4, range.col, range.cols);
+      const int64_t begin = parts.rows.start(row) / width, end = parts.rows.start(row + 1) / width;
+      if (g.is_depthwise())
+        return depthwise_rows(outputs, patches, used, begin, end, epilogue.from_col(channel));
+      correlate_rows(outputs, patches, used, begin, end, epilogue.from_col(channel),
+                     panel_format<T>(taps * g.ins, g.outs));
     };
     for_channel_ranges<T>(g, parts.cols.start(col), parts.cols.start(col + 1), input, down, across, run);
   });

@@ -9,7 +9,7 @@ namespace gradus::tuning {
 /// most output pixels in one. Fewer would copy more border than image, and more would gain nothing.
 inline constexpr std::int64_t chunk_elements = 32768, chunk_least_pixels = 48, chunk_most_pixels = 384;
 /// Channels that a depthwise convolution takes at once, so that a chunk of its least size stays in cache.
-inline constexpr std::int64_t depthwise_channels = 128;
+inline constexpr std::int64_t depthwise_channels = 256;
 /// A weight's gradient is summed in ranges of the batch. Each has at least this many pixels, which makes
 /// adding up the ranges 2% of the work; their sums take at most this many elements; and they are no more than
 /// a large machine has cores.
@@ -22,7 +22,7 @@ inline constexpr std::int64_t winograd_blocks = 96, winograd_filter_elements = 2
 /// Input channels in one product at least, which keeps the micro-kernel's set-up to a tenth of its time.
 inline constexpr std::int64_t winograd_least_depth = 64;
 /// Blocks that a weight's gradient sums over at once, and the input channels in one piece of it.
-inline constexpr std::int64_t winograd_gradient_blocks = 128, winograd_gradient_channels = 96;
+inline constexpr std::int64_t winograd_gradient_blocks = 128, winograd_gradient_channels = 192;
 /// What transforming one element of a filter and of an image costs, in the tile's multiply-adds.
 inline constexpr double winograd_filter_cost = 8, winograd_image_cost = 10;
 /// The share of the direct method's estimated cost below which Winograd's is taken.

@@ -12,7 +12,6 @@ namespace gradus::kernel::winograd {
 namespace {
 
 constexpr int64_t taps = 9;
-constexpr int64_t floats_per_line = pool::alignment / sizeof(float);
 
 int64_t planes_of(int64_t side) { return (side + 2) * (side + 2); }
 
@@ -20,18 +19,15 @@ Blocks blocks_of(const Shape& images, int64_t side) {
   return {side, ceil_div(images[1], side), ceil_div(images[2], side)};
 }
 
-// Planes with their memory. Strides of an odd number of cache lines spread them over all cache sets.
+// Planes with their memory.
 struct OwnedPlanes {
   OwnedPlanes(int64_t side, int64_t rows, int64_t cols)
-      : row_stride(odd_lines(cols)),
-        plane_stride(odd_lines(rows * row_stride)),
+      : row_stride(unaliased_stride<float>(cols)),
+        plane_stride(unaliased_stride<float>(rows * row_stride)),
         space(planes_of(side) * plane_stride) {}
 
   [[nodiscard]] Planes first(int64_t rows, int64_t cols) const {
     return {space.data(), rows, cols, row_stride, plane_stride};
-  }
-  static int64_t odd_lines(int64_t floats) {
-    return (ceil_div(floats, floats_per_line) | 1) * floats_per_line;
   }
 
   int64_t row_stride, plane_stride;
@@ -152,8 +148,11 @@ int64_t best_side(const Shape& output, int64_t input_channels) {
     return planes_of(side) * ((count + tuning::winograd_filter_cost) * ins * outs +
                               tuning::winograd_image_cost * count * (ins + outs));
   };
+  // The transforms would magnify bfloat16's rounding, so only the direct method gets its doubled speed.
+  const double direct_speed =
+      panel_format<float>(taps * input_channels, output[3]) == PanelFormat::plain ? 1 : 2;
   const double direct =
-      taps * (output[0] * output[1] * output[2] + tuning::winograd_filter_cost) * ins * outs;
+      taps * (output[0] * output[1] * output[2] + tuning::winograd_filter_cost) * ins * outs / direct_speed;
   if (std::min(cost_of(2), cost_of(4)) > tuning::winograd_margin * direct) return 0;
   return cost_of(2) <= cost_of(4) ? 2 : 4;
 }
