@@ -1,3 +1,4 @@
+// Convolution and its transpose: their checks, and gradients of every order.
 #include <gradus/autograd/ops/nn/convolution.hpp>
 
 #include <gradus/autograd/ops/nn/images.hpp>

@@ -1,3 +1,4 @@
+// What the ops on images share: layouts, window sizes and their checks.
 #pragma once
 
 #include <gradus/autograd/ops/support.hpp>

@@ -1,3 +1,4 @@
+// Max, average and adaptive pooling: their windows and gradients.
 #include <gradus/autograd/ops/nn/pooling.hpp>
 
 #include <gradus/autograd/ops/nn/images.hpp>
