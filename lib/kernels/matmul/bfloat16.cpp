@@ -32,20 +32,29 @@ HWY_INLINE Vec<float> pair_up(Vec<float> first, Vec<float> second) {
   return hn::BitCast(Tag<float>(), hn::Or(low, upper_half(round_to_upper_half(second))));
 }
 
+// From a row to the one to prefetch. Rounding has little arithmetic to hide a miss behind.
+int64_t rows_ahead(const Matrix<float>& m) {
+  return ceil_div(tuning::rounding_prefetch_elements, std::max<int64_t>(m.cols, 1)) * m.row_stride;
+}
+
 }  // namespace
 
 // Both have dense rows, along which the pairs lie.
 void pair_within_rows(const Matrix<float> to, const Matrix<float> from) {
   constexpr int64_t count = lanes<float>;
   const int64_t full = from.cols / (2 * count) * count, rest = from.cols - 2 * full;
+  const int64_t ahead = rows_ahead(from);
   const auto pairs = [](Vec<float> low, Vec<float> high) {
     return pair_up(even_lanes(low, high), odd_lanes(low, high));
   };
   for (int64_t row = 0; row < to.rows; ++row) {
     const float* source = from.at(row);
     float* target = to.at(row);
-    for (int64_t i = 0; i < full; i += count)
+    for (int64_t i = 0; i < full; i += count) {
+      __builtin_prefetch(source + ahead + 2 * i);
+      __builtin_prefetch(source + ahead + 2 * i + count);
       store(target + i, pairs(load(source + 2 * i), load(source + 2 * i + count)));
+    }
     if (rest == 0) continue;
     const Partial<float> low{2 * full, std::min(rest, count)}, high{2 * full + low.count, rest - low.count};
     Partial<float>{full, to.cols - full}.store(target, pairs(low.load(source), high.load(source)));
@@ -54,13 +63,13 @@ void pair_within_rows(const Matrix<float> to, const Matrix<float> from) {
 
 // Both have dense rows, and two of `from` make one of `to`.
 void pair_across_rows(const Matrix<float> to, const Matrix<float> from) {
+  const int64_t ahead = rows_ahead(from);
   for (int64_t row = 0; row < to.rows; ++row) {
     const float *first = from.at(2 * row),
                 *second = 2 * row + 1 < from.rows ? first + from.row_stride : nullptr;
     for_lanes<float>(to.cols, [&, target = to.at(row)](auto at) {
-      const float* ahead = first + tuning::packing_prefetch_rows * from.row_stride + at.offset;
-      __builtin_prefetch(ahead);
-      __builtin_prefetch(ahead + from.row_stride);
+      __builtin_prefetch(first + ahead + at.offset, 0, 2);
+      __builtin_prefetch(first + ahead + from.row_stride + at.offset, 0, 2);
       at.store(target, pair_up(at.load(first), second != nullptr ? at.load(second) : Vec<float>()));
     });
   }

@@ -47,6 +47,9 @@ inline constexpr std::int64_t bfloat16_least_size = 32;
 /// Rows of the left factor that are rounded at once: 96 KB at the usual depth.
 inline constexpr std::int64_t bfloat16_band_rows = 96;
 
+/// Elements that rounding fetches ahead: a few hundred cycles of its work.
+inline constexpr std::int64_t rounding_prefetch_elements = 1024;
+
 /// The smallest part of a result that keeps both multipliers busy: eight independent sums.
 inline constexpr std::int64_t part_rows = 4, part_vectors = 2;
 /// Cycles to fetch one element from another core or the L3 cache and pack it, at 8 bytes a cycle.
