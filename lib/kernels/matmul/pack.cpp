@@ -85,8 +85,7 @@ RightFactor<T> Panels<T>::pack(const Matrix<T>& b, int64_t factor) const {
 
 template <class T>
 RightFactor<T> Panels<T>::view_or_pack(const Matrix<T>& b) const {
-  if (b.col_stride != 1 || b.cols % tile_.lanes != 0 || format_ != PanelFormat::plain) return pack(b);
-  return {b.data, b.row_stride, tile_.cols};
+  return format_ == PanelFormat::plain && tile_.reads_in_place(b) ? tile_.in_place(b) : pack(b);
 }
 
 // Within a segment, a run of evenly spaced rows is a strided matrix.

@@ -35,10 +35,12 @@ template <class T>
   if (products_use_blas()) return Method::blas;
 
   const bool is_tiny = multiplications <= tuning::tiny_product;
-  if (is_tiny && b.has_dense_rows()) return Method::tiny;
   const bool is_thin =
       std::min(c.rows, c.cols) <= tuning::dots_most_width && a.cols >= tuning::dots_least_depth;
-  if ((is_tiny || is_thin) && a.col_stride == 1 && b.row_stride == 1) return Method::dots;
+  const bool suits_dots = a.col_stride == 1 && b.row_stride == 1;
+  if (is_thin && suits_dots) return Method::dots;
+  if (is_tiny && b.has_dense_rows()) return Method::tiny;
+  if (is_tiny && suits_dots) return Method::dots;
 
   // For a small batch, transposing the input and the output costs less than transposing the weight.
   const int64_t lanes = tile_size<T>().lanes;
@@ -61,17 +63,17 @@ Plan make_plan(Method method, const Matrix<T>& c, int64_t depth) {
   const bool is_tiled = method == Method::tile || method == Method::transposed_tile;
   const PanelFormat format = is_tiled ? panel_format<T>(depth, std::min(c.rows, c.cols)) : PanelFormat::plain;
   const int64_t most = is_tiled ? tuning::block_depth : tuning::long_block_depth;
-  const int64_t blocks =
-      depth <= most ? 1 : round_up(ceil_div(depth, most), 2);  // even counts share out best
+  if (depth <= most) return {method, format, depth};
+  const int64_t blocks = round_up(ceil_div(depth, most), 2);  // even counts share out best
   return {method, format, ceil_div(depth, blocks)};
 }
 
 // Either factor can be read where it lies. A copy pays if that is spread out in memory, and is read often.
 template <class T>
-bool repays_packing_left(const Matrix<T>& a, int64_t panels) {
+bool repays_packing_left(const Matrix<T>& a, int64_t cols, int64_t panel_width) {
   const int64_t step = a.col_stride * int64_t{sizeof(T)};
   return a.cols > tuning::unpacked_left_depth && step > tuning::unpacked_left_step &&
-         panels >= (step >= tuning::aliasing_stride ? 2 : tuning::panels_to_repay_packing);
+         cols > panel_width * (step >= tuning::aliasing_stride ? 1 : tuning::unpacked_left_panels);
 }
 
 template <class T>
@@ -86,14 +88,16 @@ template <class T>
 void pack_and_multiply(PanelFormat format, const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b,
                        const Epilogue<T>& epilogue) {
   const TileSize tile = tile_size<T>();
+  const bool packs_left = format == PanelFormat::plain && repays_packing_left(a, c.cols, tile.cols);
+  const bool packs_right = format != PanelFormat::plain || repays_packing_right(b, c.rows, tile.cols);
+  if (!packs_left && !packs_right && tile.reads_in_place(b))
+    return multiply_tiles(c, LeftFactor<T>::of(a), tile.in_place(b), epilogue);
+
   const int64_t depth = a.cols, left_stride = unaliased_stride<T>(depth);
   const int64_t height = ceil_div(c.rows, ceil_div(c.rows, tuning::block_rows));
   const int64_t width = std::min(tile.block_cols(packed_depth(depth, format)), c.cols);
-  const bool packs_left = format == PanelFormat::plain && repays_packing_left(a, ceil_div(c.cols, tile.cols));
-  const bool packs_right = repays_packing_right(b, height, tile.cols);
   const pool::Scratch<T> left_space(packs_left ? height * left_stride : 0);
   const Panels<T> panels(depth, width, 1, format);
-
   for (int64_t row = 0; row < c.rows; row += height) {
     const Matrix<T> rows = a.row_range(row, std::min(height, c.rows - row));
     const Matrix<T> left = packs_left ? Matrix<T>{left_space.data(), rows.rows, depth, left_stride} : rows;

@@ -180,6 +180,8 @@ template <class T, class MacroKernel>
 void multiply_blocks(MacroKernel macro_kernel, const Matrix<T>& c, const LeftFactor<T>& a,
                      const RightFactor<T>& b, const Epilogue<T>& epilogue, const int64_t* c_rows) {
   const TileSize tile = tile_size<T>();
+  const bool is_one_block = c.cols * a.total_depth() <= tile.cols * tuning::block_panel_rows;
+  if (is_one_block) return macro_kernel(c, a, b, epilogue, c_rows);
   const int64_t width = tile.block_cols(a.total_depth());
   for (int64_t col = 0; col < c.cols; col += width) {
     const RightFactor<T> block{b.data + col / tile.cols * b.panel_stride, b.row_stride, b.panel_stride};

@@ -81,6 +81,16 @@ void apply_epilogue(const Matrix<T>& c, const T* bias, Activation activation);
 struct TileSize {
   int64_t lanes, rows, cols;
 
+  /// A matrix whose rows are full vectors is a right factor as it lies.
+  template <class T>
+  [[nodiscard]] bool reads_in_place(const Matrix<T>& b) const {
+    return b.col_stride == 1 && (b.cols & (lanes - 1)) == 0;
+  }
+  template <class T>
+  [[nodiscard]] RightFactor<T> in_place(const Matrix<T>& b) const {
+    return {b.data, b.row_stride, cols};
+  }
+
   /// The width of a block of the right factor that is this deep.
   [[nodiscard]] int64_t block_cols(int64_t depth) const {
     return cols * std::max<int64_t>(tuning::block_panel_rows / std::max<int64_t>(depth, 1), 1);

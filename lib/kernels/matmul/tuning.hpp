@@ -22,8 +22,8 @@ inline constexpr std::int64_t aliasing_stride = 4096;
 /// Rows of the left factor that repay packing a right factor that could be read in place, and the same when
 /// its rows alias.
 inline constexpr std::int64_t rows_to_repay_packing = 96, rows_to_repay_packing_aliased = 25;
-/// Panels that repay transposing a column-major left factor into rows; two do, if its columns alias.
-inline constexpr std::int64_t panels_to_repay_packing = 6;
+/// More panels than this repay transposing a column-major left factor; more than one, if its columns alias.
+inline constexpr std::int64_t unpacked_left_panels = 5;
 /// Such a factor stays in the L1 cache as it is with up to this many columns, or bytes between them.
 inline constexpr std::int64_t unpacked_left_depth = 64, unpacked_left_step = 128;
 /// Rows that packing fetches ahead, since the processor doesn't see the next row of a wide matrix coming.
