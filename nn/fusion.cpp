@@ -4,6 +4,7 @@
 #include <gradus/nn/layers/activations.hpp>
 #include <gradus/nn/layers/convolution.hpp>
 #include <gradus/nn/layers/linear.hpp>
+#include <gradus/nn/layers/normalization.hpp>
 #include <gradus/nn/layers/pooling.hpp>
 
 namespace gradus::nn::detail {
@@ -39,19 +40,36 @@ auto caller_of(const Module* layer) {
   return is_exactly<Conv2d>(layer) ? &call_fused<Conv2d> : &call_plain;
 }
 
+template <class Norm, NormActivation activation>
+Tensor call_norm(Module& layer, const Tensor& x, Activation /*none*/) {
+  return static_cast<Norm&>(layer)(x, activation);
+}
+
+/// What calls a batch normalization and the activation after it, or null if they are other layers.
+template <class Norm>
+decltype(&call_plain) norm_caller(const Module* norm, const Module* next) {
+  if (!is_exactly<Norm>(norm)) return nullptr;
+  if (is_exactly<ReLU>(next)) return &call_norm<Norm, NormActivation::relu>;
+  return is_exactly<SiLU>(next) ? &call_norm<Norm, NormActivation::silu> : nullptr;
+}
+
 }  // namespace
 
 void FusedChain::append(Module& layer) {
   Module* previous = std::exchange(previous_, &layer);
   const bool is_max_pool = commutes_with_relu<MaxPool1d>(&layer) || commutes_with_relu<MaxPool2d>(&layer);
-  if (activation_of(&layer) != Activation::none && caller_of(previous) != call_plain) {
+  const auto with_norm = is_exactly<BatchNorm1d>(previous) ? norm_caller<BatchNorm1d>(previous, &layer)
+                                                           : norm_caller<BatchNorm2d>(previous, &layer);
+  if (with_norm != nullptr) {
+    steps_.back().call = with_norm;
+  } else if (activation_of(&layer) != Activation::none && caller_of(previous) != call_plain) {
     steps_.back().activation = activation_of(&layer);
   } else if (is_max_pool && is_exactly<ReLU>(previous)) {
     // After the pooling the ReLU has a fraction of the elements to see.
     if (steps_.back().layer == previous) {
       steps_.pop_back();
     } else {
-      steps_.back().activation = Activation::none;
+      steps_.back() = {steps_.back().layer, call_plain};
     }
     steps_.push_back({&layer, call_plain});
     steps_.push_back({previous, call_plain});

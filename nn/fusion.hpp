@@ -6,8 +6,9 @@
 
 namespace gradus::nn::detail {
 
-/// Layers to call in order, with two rewrites: a Linear or a convolution applies the ReLU or Tanh after it
-/// itself, and max-pooling goes before a ReLU that precedes it. The layers are not owned.
+/// Layers to call in order, with three rewrites: a Linear or a convolution applies the ReLU or Tanh after it
+/// itself, a BatchNorm the ReLU or SiLU, and max-pooling goes before a ReLU that precedes it. The layers are
+/// not owned.
 class FusedChain {
  public:
   void append(Module& layer);

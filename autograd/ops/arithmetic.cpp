@@ -55,6 +55,14 @@ Tensor elementwise_extremum(const Operands& p, Formula formula) {
   });
 }
 
+// c.grad() times a factor, over c.grad() itself where that saves fetching new memory. For its last use.
+Tensor last_product(const Context& c, const Tensor& factor) {
+  if (is_grad_enabled() || !c.grad().array().is_dense()) return c.grad() * factor;
+  Tensor result = c.reuse_grad();
+  kernel::apply(Formula::multiply, result.array(), {&c.grad().array(), &factor.array()});
+  return result;
+}
+
 Tensor power_of_real(const Tensor& x, double exponent) {
   const Tensor y = [&] {
     const NoGrad guard;
@@ -98,8 +106,8 @@ Tensor operator*(const Operand& a, const Operand& b) {
   return record(p.op, p.apply(Formula::multiply), {p.a, p.b},
                 save(p.b.requires_grad() ? p.a : none, p.a.requires_grad() ? p.b : none),
                 [](const Context& c) {
-                  if (c.needs(0)) c.send(0, c.grad() * c.saved(1));
-                  if (c.needs(1)) c.send(1, c.grad() * c.saved(0));
+                  if (c.needs(0)) c.send(0, c.needs(1) ? c.grad() * c.saved(1) : last_product(c, c.saved(1)));
+                  if (c.needs(1)) c.send(1, last_product(c, c.saved(0)));
                 });
 }
 

@@ -97,13 +97,33 @@ double variance_divisor(const ReductionShapes& r, const VarianceOptions& options
   return std::max(0.0, static_cast<double>(r.count) - options.correction);
 }
 
+// Which of a reduction's groups of elements are constant, and their value. Such groups are common, as padding
+// and as dead units, and must not send the rest down a rescaled path.
+struct ConstantGroups {
+  ConstantGroups(const Tensor& x, const ReductionShapes& r)
+      : value(reduce_to(ReduceOp::max, x, r.kept, r.result)),
+        mask(value - reduce_to(ReduceOp::min, x, r.kept, r.result) == 0) {}
+
+  Tensor value, mask;
+};
+
 // The variance in two passes, or an undefined tensor if that is not accurate.
 Tensor plain_variance(const Tensor& x, const Dims& dims, const ReductionShapes& r, double divisor) {
   const Tensor center = mean(x.detach(), dims, true);
-  const Tensor y = reduce_to(ReduceOp::sum_of_squares, x.detach() - center, r.kept, r.result) / divisor;
-  if (!kernel::all_well_conditioned(center.array(), y.array())) return {};
-  return record("var", y, {x}, save(x), [dims, divisor, kept = r.kept](const Context& c) {
-    return (c.saved(0) - mean(c.saved(0), dims, true)) * (c.grad().reshape(kept) * (2 / divisor));
+  Tensor y = reduce_to(ReduceOp::sum_of_squares, x.detach() - center, r.kept, r.result) / divisor, pivot;
+  if (!kernel::all_well_conditioned(center.array(), y.array())) {
+    if (r.count == 0 || divisor == 0) return {};
+    const ConstantGroups constant(x, r);
+    if (!kernel::all_well_conditioned(masked_fill(center.reshape(r.result), constant.mask, 0).array(),
+                                      masked_fill(y, constant.mask, 1).array())) {
+      return {};
+    }
+    y = masked_fill(y, constant.mask, 0);
+    pivot = where(constant.mask, constant.value, 0).reshape(r.kept);
+  }
+  return record("var", y, {x}, save(x, pivot), [dims, divisor, kept = r.kept](const Context& c) {
+    const Tensor z = c.saved(1).defined() ? c.saved(0) - c.saved(1) : c.saved(0);
+    return (z - mean(z, dims, true)) * (c.grad().reshape(kept) * (2 / divisor));
   });
 }
 
@@ -178,7 +198,11 @@ Tensor stddev(const Tensor& x, const Dims& dims, VarianceOptions options) {
   if (!is_real(x.dtype())) return stddev(promote_to_real(x), dims, options);
   const ReductionShapes r("stddev", x.shape(), dims, options.keepdim);
   const double divisor = variance_divisor(r, options);
-  if (const Tensor variance = plain_variance(x, dims, r, divisor); variance.defined()) return sqrt(variance);
+  if (const Tensor variance = plain_variance(x, dims, r, divisor); variance.defined()) {
+    if (kernel::all_moderate(variance.array())) return sqrt(variance);
+    const Tensor is_constant = variance == 0;  // such data gets no gradient, rather than NaN
+    return masked_fill(sqrt(masked_fill(variance, is_constant, 1)), is_constant, 0);
+  }
 
   const Rescaled d = rescale_deviations(x.detach(), dims);
   const Tensor y = sqrt(sum_of_powers(d.values, 2, r.kept, r.kept) / divisor) * d.unit;
@@ -221,10 +245,19 @@ Tensor norm(const Tensor& x, double p, const Dims& dims, bool keepdim) {
   constexpr double largest_plain_p = 16;  // the gradient multiplies the rounding error of y by p
   if (p < 1 || p > largest_plain_p) return rescaled_norm(x, p, dims, r);
   const Tensor total = sum_of_powers(x, p, r.kept, r.result);
-  if (!kernel::all_moderate(total.array())) return rescaled_norm(x, p, dims, r);
+  Tensor is_zero;
+  if (!kernel::all_moderate(total.array())) {
+    const ConstantGroups constant(x, r);
+    is_zero = constant.mask & (constant.value == 0);
+    if (!kernel::all_moderate(masked_fill(total, is_zero, 1).array())) return rescaled_norm(x, p, dims, r);
+  }
   const Tensor y = pow(total, 1 / p);
-  return record("norm", y, {x}, save(x, y), [p, kept = r.kept](const Context& c) {
-    return power_slope(c.saved(0), p) * (c.grad() / pow(c.saved(1), p - 1)).reshape(kept);
+  return record("norm", y, {x}, save(x, y, is_zero), [p, kept = r.kept](const Context& c) {
+    const auto unless_zero = [&](const Tensor& z, int other) {
+      return c.saved(2).defined() ? masked_fill(z, c.saved(2), other) : z;
+    };
+    return power_slope(c.saved(0), p) *
+           unless_zero(c.grad() / pow(unless_zero(c.saved(1), 1), p - 1), 0).reshape(kept);
   });
 }
 

@@ -27,13 +27,12 @@ bool all_finite(const Array& x) {
   return all_pass(x, x, []<class T>(T value, T) { return std::isfinite(value); });
 }
 
-bool all_moderate(const Array& x) {
-  return all_pass(x, x, []<class T>(T value, T) { return is_moderate(value); });
+bool all_moderate(const Array& x, double plus) {
+  return all_pass(x, x, [plus]<class T>(T value, T) { return is_moderate(value + static_cast<T>(plus)); });
 }
 
-bool all_well_conditioned(const Array& mean, const Array& variance, double eps) {
-  return all_pass(mean, variance,
-                  [eps]<class T>(T m, T v) { return is_well_conditioned(m, v, static_cast<T>(eps)); });
+bool all_well_conditioned(const Array& mean, const Array& variance) {
+  return all_pass(mean, variance, []<class T>(T m, T v) { return is_moderate(v) && is_near_zero(m, v); });
 }
 
 }  // namespace gradus::kernel

@@ -18,17 +18,17 @@ bool is_moderate(T x) {
   return x >= 1 / limit && x <= limit;
 }
 
-/// Whether (x - mean) / sqrt(variance + eps) is accurate: the squares stayed in range, and the rounding error
-/// of the mean is small beside the deviations.
+/// Whether the rounding error of a mean is small beside the deviations from it.
 template <class T>
-bool is_well_conditioned(T mean, T variance, T eps) {
+bool is_near_zero(T mean, T variance) {
   constexpr T most_deviations = 64;  // from zero to the mean, which costs six bits
-  return is_moderate(variance + eps) && mean * mean <= most_deviations * most_deviations * variance;
+  return mean * mean <= most_deviations * most_deviations * variance;
 }
 
 /// The tests for every element of contiguous real arrays.
 bool all_finite(const Array& x);
-bool all_moderate(const Array& x);
-bool all_well_conditioned(const Array& mean, const Array& variance, double eps = 0);
+bool all_moderate(const Array& x, double plus = 0);
+/// Both is_moderate(variance) and is_near_zero(mean, variance).
+bool all_well_conditioned(const Array& mean, const Array& variance);
 
 }  // namespace gradus::kernel

@@ -113,13 +113,6 @@ CostedKernel integer_formula(Formula formula) {
   }
 }
 
-// The derivative of sigmoid, accurate in both tails.
-template <class T>
-HWY_INLINE Vec<T> sigmoid_slope(Vec<T> x) {
-  const Vec<T> e = exp_of_negative(-abs(x));
-  return e / ((e + 1) * (e + 1));
-}
-
 template <class T>
 CostedKernel real_formula(Formula formula) {
   using V = Vec<T>;
@@ -185,12 +178,13 @@ CostedKernel real_formula(Formula formula) {
     case F::tanh_gradient:       return vectors<T>(1, [](V g, V y, V x) {
       const V slope = fma(-y, y, 1);
       const Mask<T> saturated = slope < saturation;
-      return g * (saturated.any() ? select(saturated, 4 * sigmoid_slope(2 * x), slope) : slope);
+      if (!saturated.any()) return g * slope;
+      return g * select(saturated, (1 + abs(y)) * (1 + abs(y)) * exp_of_negative(-2 * abs(x)), slope);
     });
     case F::sigmoid_gradient:    return vectors<T>(1, [](V g, V y, V x) {
       const V slope = (1 - y) * y;
       const Mask<T> saturated = y > 1 - saturation;
-      return g * (saturated.any() ? select(saturated, sigmoid_slope(x), slope) : slope);
+      return g * (saturated.any() ? select(saturated, y * y * exp_of_negative(-x), slope) : slope);
     });
     case F::relu_gradient:       return vectors<T>(1, [](V g, V y) { return select(y <= 0, 0, g); });
     case F::leaky_relu_gradient: return vectors<T>(1, [](V g, V x, Constants k) { return select(x > 0, g, g * k.a); });
@@ -201,10 +195,7 @@ CostedKernel real_formula(Formula formula) {
       const Normal<T> at = normal(x);
       return g * fma(x, at.density, at.cumulative);
     });
-    case F::silu_gradient:       return vectors<T>(3, [](V g, V x) {
-      const V s = sigmoid(x);
-      return g * s * fma(x, 1 - s, 1);
-    });
+    case F::silu_gradient:       return vectors<T>(3, [](V g, V x) { return g * silu_slope(x); });
     case F::softplus_gradient:   return vectors<T>(3, [](V g, V x, Constants k) {
       return select(x * k.a > k.b, g, g * sigmoid(x * k.a));
     });

@@ -158,7 +158,11 @@ void reduce_chunks(ReduceOp op, T* results, T* in, Extents e) {
     });
     return;
   }
-  const int64_t strip = tuning::reduce_column_strip, strips = ceil_div(e.inner, strip);
+  // How the columns are cut changes no bit, so narrower strips make up for a lack of chunks.
+  const int64_t wanted = ceil_div(threads_for(e.outer * e.length * e.inner), e.outer * chunks);
+  const int64_t strip =
+      std::min(round_up(ceil_div(e.inner, wanted), tuning::reduce_least_strip), tuning::reduce_column_strip);
+  const int64_t strips = ceil_div(e.inner, strip);
   const int64_t work = std::min(chunk, e.length) * std::clamp<int64_t>(e.inner, e.inner == 1 ? 1 : 8, strip);
   parallel_ranges(e.outer * chunks * strips, work, [&](int64_t begin, int64_t end) {
     for (int64_t piece = begin; piece < end; ++piece) {

@@ -34,19 +34,19 @@ namespace {
 template <class T>
 void prefix_sum_of(const Array& out, const Array& in, int64_t dim, bool reverse) {
   using Total = std::conditional_t<std::integral<T>, std::uint64_t, double>;  // integers wrap around
-  constexpr int64_t group = tuning::column_strip;
+  constexpr int64_t group = tuning::column_strip, few = tuning::scan_lines;
   const Walk<2> lines(out.shape().with(dim, 1), {&out.strides(), &in.strides()});
   const int64_t depth = out.shape()[dim], to_stride = out.strides()[dim], from_stride = in.strides()[dim];
   const int64_t to_step = lines.steps()[0], from_step = lines.steps()[1];
 
-  // Lines advance together: many if they lie side by side, else four, which hides the latency of an addition.
+  // Lines advance together: many if they lie side by side, else a few.
   const auto advance = [=](T* to, const T* from, auto together) {
     std::array<Total, group> totals;
     std::fill_n(totals.begin(), int64_t{together}, Total{});
     for (int64_t i = 0; i < depth; ++i) {
       const int64_t k = reverse ? depth - 1 - i : i;
       if constexpr (std::floating_point<T>) {
-        if (together >= 32 && from_step == 1) {
+        if (together >= tuning::scan_vector_lines && from_step == 1) {
           GRADUS_DISPATCH_REAL(add_to_totals, T)(to + k * to_stride, totals.data(), from + k * from_stride,
                                                  together);
           continue;
@@ -57,17 +57,18 @@ void prefix_sum_of(const Array& out, const Array& in, int64_t dim, bool reverse)
       }
     }
   };
-  const int64_t width = to_step != 1 ? 4 : from_step == 1 ? group : group / 4;
-  lines.parallel_rows(6 * depth, width, [&](const auto& at, int64_t count) {
+  const int64_t width = to_step != 1 ? few : from_step == 1 ? group : tuning::scan_strided_lines;
+  constexpr int64_t element_work = 6;  // see parallel.hpp
+  lines.parallel_rows(element_work * depth, width, [&](const auto& at, int64_t count) {
     for (int64_t first = 0; first < count;) {
       T* to = out.data<T>() + at[0] + first * to_step;
       const T* from = in.data<T>() + at[1] + first * from_step;
-      const int64_t together = count - first < 4 ? 1 : std::min(width, count - first);
+      const int64_t together = count - first < few ? 1 : std::min(width, count - first);
       // A constant keeps the totals in registers.
       if (together == 1) {
         advance(to, from, std::integral_constant<int64_t, 1>());
-      } else if (together == 4) {
-        advance(to, from, std::integral_constant<int64_t, 4>());
+      } else if (together == few) {
+        advance(to, from, std::integral_constant<int64_t, few>());
       } else {
         advance(to, from, together);
       }

@@ -30,7 +30,7 @@ BatchNorm<Dimensions>::BatchNorm(int64_t channels, const BatchNormOptions& chose
 }
 
 template <int Dimensions>
-Tensor BatchNorm<Dimensions>::forward(const Tensor& x) const {
+Tensor BatchNorm<Dimensions>::normalize(const Tensor& x, NormActivation activation) const {
   const bool rank_fits = x.dim() == Dimensions + 2 || (Dimensions == 1 && x.dim() == 2);
   if (!rank_fits || x.size(1) != num_features) {
     fail("expected ", Dimensions == 1 ? "[N, C] or [N, C, L]" : "[N, C, H, W]", " with ", num_features,
@@ -38,8 +38,9 @@ Tensor BatchNorm<Dimensions>::forward(const Tensor& x) const {
   }
   const bool tracked = running_mean.defined(), updates = tracked && this->is_training();
   const double momentum = options.momentum.value_or(updates ? 1 / (num_batches_tracked.item() + 1) : 0);
-  Tensor y = batch_norm(x, running_mean, running_var, weight, bias,
-                        {.training = updates || !tracked, .momentum = momentum, .eps = options.eps});
+  Tensor y =
+      batch_norm(x, running_mean, running_var, weight, bias,
+                 {.training = updates || !tracked, .momentum = momentum, .eps = options.eps}, activation);
   if (updates) num_batches_tracked.add_(1);
   return y;
 }

@@ -18,7 +18,11 @@ template <int Dimensions>
 struct BatchNorm : detail::BuiltIn<BatchNorm<Dimensions>> {
   explicit BatchNorm(int64_t channels, const BatchNormOptions& chosen = {});
 
-  Tensor forward(const Tensor& x) const override;
+  Tensor forward(const Tensor& x) const override { return normalize(x, NormActivation::none); }
+  /// With the activation in the same passes. A template, which Clang doesn't take for a failed override.
+  Tensor forward(const Tensor& x, std::same_as<NormActivation> auto activation) const {
+    return normalize(x, activation);
+  }
   void members(Visitor& visit) override;
   [[nodiscard]] std::string name() const override { return join("BatchNorm", Dimensions, 'd'); }
   [[nodiscard]] std::string settings() const override { return join(num_features); }
@@ -26,6 +30,9 @@ struct BatchNorm : detail::BuiltIn<BatchNorm<Dimensions>> {
   int64_t num_features;
   BatchNormOptions options;
   Tensor weight, bias, running_mean, running_var, num_batches_tracked;
+
+ private:
+  [[nodiscard]] Tensor normalize(const Tensor& x, NormActivation activation) const;
 };
 
 extern template struct BatchNorm<1>;

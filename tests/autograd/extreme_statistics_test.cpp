@@ -84,7 +84,7 @@ TEST_P(ExtremeStatistics, IgnoreAHugeOffset) {
   }
 }
 
-TEST_P(ExtremeStatistics, HaveTheSameSecondDerivativesBesideARowOfZeros) {
+TEST_P(ExtremeStatistics, HaveTheSameSecondDerivativesBesideAnExtremeRow) {
   const std::vector<Statistic> cases = {
       [](const Tensor& x) { return var(x, 1); }, [](const Tensor& x) { return stddev(x, 1); },
       [](const Tensor& x) { return norm(x, 2, 1); }, [](const Tensor& x) { return norm(x, 3, 1); }};
@@ -95,8 +95,11 @@ TEST_P(ExtremeStatistics, HaveTheSameSecondDerivativesBesideARowOfZeros) {
     return gradient(first, samples()[0], false);
   };
   for (const Statistic& f : cases) {
-    // The zeros send the op down its rescaled path.
-    EXPECT_THAT(second([&](const Tensor& x) { return f(pad(x, {0, 0, 0, 1})); }), is_close(second(f)));
+    // Zeros are set apart, and tiny numbers send the op down its rescaled path.
+    for (const double scale : {0.0, scales()[1]}) {
+      const Tensor row = samples()[0].slice(0, 0, 1) * scale;
+      EXPECT_THAT(second([&](const Tensor& x) { return f(cat({x, row})); }), is_close(second(f)));
+    }
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <gradus/autograd/ops/arithmetic.hpp>
 #include <gradus/autograd/ops/math.hpp>
+#include <gradus/autograd/ops/nn/activations.hpp>
 #include <gradus/autograd/ops/nn/fused.hpp>
 #include <gradus/autograd/ops/reductions.hpp>
 #include <gradus/autograd/ops/rescaling.hpp>
@@ -44,13 +45,20 @@ Tensor composed_row_norm(const Tensor& x, const Tensor& weight, const Tensor& bi
 }
 
 Tensor composed_batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& center,
-                           const Tensor& variance, const BatchNormalizationOptions& options) {
+                           const Tensor& variance, const BatchNormalizationOptions& options,
+                           NormActivation activation) {
   const Shape each_channel{x.size(1), 1};
   const Tensor z = x.reshape({x.size(0), x.size(1), x.shape().sub(2, x.dim()).numel()});
   const Tensor y = options.training ? normalized(z, {0, 2}, options.eps, true)
                                     : (z - center.reshape(each_channel)) *
                                           rsqrt(variance + options.eps).reshape(each_channel);
-  return affine(y, weight, bias, each_channel).reshape(x.shape());
+  Tensor result = affine(y, weight, bias, each_channel).reshape(x.shape());
+  switch (activation) {
+    case NormActivation::none: break;
+    case NormActivation::relu: return relu(result);
+    case NormActivation::silu: return silu(result);
+  }
+  return result;
 }
 
 void row_norm_backward(const Context& c, const kernel::RowNorm& norm) {
@@ -81,7 +89,8 @@ Tensor row_norm(const char* op, const Tensor& x, const Shape& shape, const Tenso
   check_optional_shape(op, "a bias", bias, shape);
   check_eps(op, eps);
   const kernel::RowNorm norm{shape.numel(), eps, centers};
-  const Tensor y = empty_like(x), statistics = empty({x.shape().sub(0, leading).numel(), 2}, x.dtype());
+  const Tensor y = empty_like(x),
+               statistics = empty({x.shape().sub(0, leading).numel(), kernel::row_statistics}, x.dtype());
   if (!kernel::normalize_rows(norm, y.array(), statistics.array(), x.array().contiguous(),
                               contiguous_or_none(weight), contiguous_or_none(bias))) {
     return composed_row_norm(x, weight, bias, statistics.size(0), norm);
@@ -104,6 +113,7 @@ class ChannelLayout {
     strides_ = model.strides();
   }
 
+  [[nodiscard]] bool is_that_of(const Tensor& x) const { return x.array().permute(order_).is_contiguous(); }
   [[nodiscard]] Array of(const Tensor& x) const {
     return x.array().permute(order_).contiguous().reshape(flat_);
   }
@@ -117,18 +127,23 @@ class ChannelLayout {
   Strides strides_;
 };
 
-void batch_norm_backward(const Context& c, const BatchNormalizationOptions& options) {
+void batch_norm_backward(const Context& c, const BatchNormalizationOptions& options,
+                         NormActivation activation) {
   const Tensor &x = c.saved(0), &center = c.saved(3), &variance = c.saved(4);
   if (is_grad_enabled()) {
     return differentiate_definition<3>(c, [&](const Tensor& input, const Tensor& weight, const Tensor& bias) {
-      return composed_batch_norm(input, weight, bias, center, variance, options);
+      return composed_batch_norm(input, weight, bias, center, variance, options, activation);
     });
   }
+  const bool activates = activation != NormActivation::none;
   const ChannelLayout layout(x.array());
-  std::array gradients{c.needs(0) ? layout.empty_like(x) : Tensor(), empty_like(center), empty_like(center)};
+  std::array gradients{Tensor(), empty_like(center), empty_like(center)};
+  if (c.needs(0) || activates)
+    gradients[0] = layout.is_that_of(c.grad()) ? c.reuse_grad() : layout.empty_like(x);
   kernel::normalize_channels_gradient(
-      {center.array(), variance.array(), contiguous_or_none(c.saved(1)), options.eps, options.training},
-      c.needs(0) ? layout.of(gradients[0]) : Array(), gradients[1].array(), gradients[2].array(),
+      {center.array(), variance.array(), contiguous_or_none(c.saved(5)), contiguous_or_none(c.saved(1)),
+       activates ? contiguous_or_none(c.saved(2)) : Array(), options.eps, activation},
+      gradients[0].defined() ? layout.of(gradients[0]) : Array(), gradients[1].array(), gradients[2].array(),
       layout.of(c.grad()), layout.of(x));
   for (std::size_t i = 0; i < gradients.size(); ++i) c.send(i, std::move(gradients[i]));
 }
@@ -148,7 +163,8 @@ Tensor rms_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& we
 }
 
 Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
-                  const Tensor& weight, const Tensor& bias, const BatchNormalizationOptions& options) {
+                  const Tensor& weight, const Tensor& bias, const BatchNormalizationOptions& options,
+                  NormActivation activation) {
   const char* op = "batch_norm";
   const DType dtype = real_dtype(op, {x, running_mean, running_var, weight, bias});
   if (x.dim() < 2) fail(op, ": expected an input of shape [N, C, ...], got ", x.shape());
@@ -174,10 +190,19 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
     return options.training ? full(channels, 1, dtype) : Tensor(running.array().copy(dtype));
   };
   const Tensor center = moment(running_mean), variance = moment(running_var), y = layout.empty_like(x);
+  const bool from_batch = options.training && count > 0;
+  const Tensor residual = from_batch ? empty(channels, dtype) : Tensor();
+  const kernel::ChannelNorm norm{center.array(),
+                                 variance.array(),
+                                 contiguous_or_none(residual),
+                                 contiguous_or_none(weight),
+                                 contiguous_or_none(bias),
+                                 options.eps,
+                                 activation};
   bool accurate = true;
-  if (options.training && count > 0) {
-    kernel::channel_moments(center.array(), variance.array(), values);
-    accurate = kernel::all_well_conditioned(center.array(), variance.array(), options.eps);
+  if (from_batch) {
+    kernel::channel_moments(norm, values);
+    accurate = kernel::all_moderate(variance.array(), options.eps);
     if (!accurate) {
       const Rescaled z = rescale_deviations(Tensor(values), {0, 2});
       center.copy_(z.center.flatten());
@@ -189,12 +214,10 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
       running_var.mul_(1 - options.momentum).add_(variance, options.momentum * count / (count - 1));
     }
   }
-  if (!accurate) return composed_batch_norm(x, weight, bias, center, variance, options);
-  kernel::normalize_channels(
-      {center.array(), variance.array(), contiguous_or_none(weight), options.eps, options.training},
-      layout.of(y), values, contiguous_or_none(bias));
-  return record(op, y, {x, weight, bias}, save(x, weight, bias, center, variance),
-                [options](const Context& c) { batch_norm_backward(c, options); });
+  if (!accurate) return composed_batch_norm(x, weight, bias, center, variance, options, activation);
+  kernel::normalize_channels(norm, layout.of(y), values);
+  return record(op, y, {x, weight, bias}, save(x, weight, bias, center, variance, residual),
+                [=](const Context& c) { batch_norm_backward(c, options, activation); });
 }
 
 }  // namespace gradus

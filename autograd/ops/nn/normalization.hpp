@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>
+#include <gradus/lib/kernels/nn/batch_norm.hpp>
 
 #include <optional>
 
@@ -23,6 +24,7 @@ struct BatchNormalizationOptions {
 /// running ones, if they are given; otherwise it uses the running ones.
 Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
                   const Tensor& weight = {}, const Tensor& bias = {},
-                  const BatchNormalizationOptions& options = {});
+                  const BatchNormalizationOptions& options = {},
+                  NormActivation activation = NormActivation::none);
 
 }  // namespace gradus

@@ -4,6 +4,7 @@
 #include <gradus/lib/kernels/loop.hpp>
 #include <gradus/lib/kernels/matmul/product.hpp>
 #include <gradus/lib/kernels/nn/dropout.hpp>
+#include <gradus/lib/kernels/reduce.hpp>
 #include <gradus/lib/kernels/tuning.hpp>
 #include <gradus/lib/runtime/parallel.hpp>
 
@@ -75,41 +76,70 @@ HWY_EXPORT(weights_gradient_versions);
 
 namespace {
 
+// How the queries are cut into blocks, and how few heads make many pieces: each head's blocks are dealt out
+// to `parts` parts. The shape alone decides, because the parts' gradients are partial sums.
+struct QueryBlocks {
+  QueryBlocks(const Attention& a, int64_t least_in_part) {
+    const int64_t row = a.query.rank() - 2, queries = a.query.shape()[row], keys = a.key.shape()[row];
+    heads = a.query.shape().sub(0, row).numel();
+    size = std::min(tuning::attention_queries / (a.is_causal && keys <= tuning::short_causal_keys ? 2 : 1),
+                    queries);
+    count = ceil_div(queries, size);
+    const auto wanted =
+        static_cast<int64_t>(std::bit_ceil<std::uint64_t>(ceil_div(tuning::attention_pieces, heads)));
+    parts = std::clamp<int64_t>(count / least_in_part, 1, wanted);
+    part_work = product_work(queries, keys, 2 * a.key.shape().back() + 32) / parts;
+  }
+
+  // Calls `body(first query)` for a part's blocks, from the last to the first. They are dealt there and back,
+  // which gives the parts equal work under a causal mask too.
+  template <class Body>
+  void of_part(int64_t part, const Body& body) const {
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t turn = i % (2 * parts);
+      if (std::min(turn, 2 * parts - 1 - turn) == part) body((count - 1 - i) * size);
+    }
+  }
+
+  int64_t heads, size, count, parts, part_work;
+};
+
 // One thread's working space, and the steps that the forward and the backward pass share.
 template <class T>
 class AttentionHead {
  public:
-  explicit AttentionHead(const Attention& attention)
+  AttentionHead(const Attention& attention, const QueryBlocks& blocks)
       : a_(attention),
+        blocks_(blocks),
         queries_(matrix<T>(a_.query).rows),
         keys_(matrix<T>(a_.key).rows),
-        block_(
-            std::min(tuning::attention_queries / (a_.is_causal && keys_ <= tuning::short_causal_keys ? 2 : 1),
-                     queries_)),
+        block_(blocks.size),
         stride_(round_up(block_, 16)),  // the widest target's, so that dropout is the same on all
         scratch_(buffer_count * keys_ * stride_),
         transposed_(widest(), block_),
         block_rows_(block_, widest()),
         key_rows_(keys_, widest()) {}
 
-  void forward(int64_t head, const Array& out) const {
+  void forward(int64_t head, int64_t part, const Array& out) const {
     const RightFactor<T> values = visible_rows(a_.value, head);
-    for (int64_t first = 0; first < queries_; first += block_) {
+    blocks_.of_part(part, [&](int64_t first) {
       const Matrix<T> weights = dropped(weights_of(head, first), head, first, for_dropped);
       multiply_tiles(head_of(out, head).row_range(first, weights.cols), LeftFactor<T>::of(weights.t()),
                      values);
-    }
+    });
   }
 
-  void backward(int64_t head, const Array& d_query, const Array& d_key, const Array& d_value,
+  // `d_key` and `d_value` get the terms of this part alone.
+  void backward(int64_t head, int64_t part, const Array& d_query, const Array& d_key, const Array& d_value,
                 const Array& d_out) const {
     const RightFactor<T> keys = visible_rows(a_.key, head);
     // The last block sees the most keys, so going backwards it can write and the others add.
-    const int64_t last = (queries_ - 1) / block_ * block_;
-    for (int64_t first = last; first >= 0; first -= block_) {
+    int64_t written = 0;
+    blocks_.of_part(part, [&](int64_t first) {
       const Matrix<T> weights = weights_of(head, first);
       const int64_t visible = weights.rows, count = weights.cols;
-      const Epilogue<T> add{.accumulate = first != last};
+      const Epilogue<T> add{.accumulate = written > 0};
+      written = std::max(written, visible);
       const Matrix<T> g = head_of(d_out, head).row_range(first, count),
                       d_scores = buffer(for_gradient, visible, count);
       multiply_tiles(head_of(d_value, head).row_range(0, visible),
@@ -121,6 +151,9 @@ class AttentionHead {
       multiply_tiles(head_of(d_query, head).row_range(first, count), LeftFactor<T>::of(d_scores.t()), keys);
       multiply_tiles(head_of(d_key, head).row_range(0, visible), LeftFactor<T>::of(d_scores),
                      block_rows_.view_or_pack(head_of(a_.query, head).row_range(first, count)), add);
+    });
+    for (const Matrix<T>& gradient : {head_of(d_key, head), head_of(d_value, head)}) {
+      for (int64_t key = written; key < keys_; ++key) std::fill_n(gradient.at(key), gradient.cols, T{});
     }
   }
 
@@ -174,20 +207,19 @@ class AttentionHead {
   }
 
   const Attention& a_;
+  const QueryBlocks& blocks_;
   int64_t queries_, keys_, block_, stride_;
   pool::Scratch<T> scratch_;
   Panels<T> transposed_, block_rows_, key_rows_;
 };
 
 template <class Body>
-void for_heads(const Attention& a, const Body& body) {
-  const int64_t rank = a.query.rank(), heads = a.query.shape().sub(0, rank - 2).numel();
-  const int64_t work =
-      product_work(a.query.shape()[rank - 2], a.key.shape()[rank - 2], 2 * a.key.shape().back() + 32);
-  parallel_ranges(heads, work, [&](int64_t begin, int64_t end) {
+void for_parts(const Attention& a, const QueryBlocks& blocks, const Body& body) {
+  parallel_ranges(blocks.heads * blocks.parts, blocks.part_work, [&](int64_t begin, int64_t end) {
     with_real_type(a.query.dtype(), [&]<class T>(T) {
-      const AttentionHead<T> worker(a);
-      for (int64_t head = begin; head < end; ++head) body(worker, head);
+      const AttentionHead<T> worker(a, blocks);
+      for (int64_t piece = begin; piece < end; ++piece)
+        body(worker, piece / blocks.parts, piece % blocks.parts);
     });
   });
 }
@@ -195,19 +227,24 @@ void for_heads(const Attention& a, const Body& body) {
 }  // namespace
 
 void attend(const Attention& attention, const Array& out) {
-  for_heads(attention, [&](const auto& worker, int64_t head) { worker.forward(head, out); });
+  for_parts(attention, {attention, attention.is_causal ? 2 : 1},
+            [&](const auto& worker, int64_t head, int64_t part) { worker.forward(head, part, out); });
 }
 
 void attend_gradient(const Attention& attention, const Array& d_query, const Array& d_key,
                      const Array& d_value, const Array& d_out) {
-  const int64_t row = d_key.rank() - 2, queries = d_query.shape()[row],
-                hidden_keys = d_key.shape()[row] - queries;
-  if (attention.is_causal && hidden_keys > 0) {
-    fill(d_key.narrow(row, queries, hidden_keys), 0);
-    fill(d_value.narrow(row, queries, hidden_keys), 0);
-  }
-  for_heads(attention,
-            [&](const auto& worker, int64_t head) { worker.backward(head, d_query, d_key, d_value, d_out); });
+  const QueryBlocks blocks(attention, 2);  // a single block would not repay its partial sums
+  const auto room_for = [&](const Array& total) {
+    return blocks.parts == 1 ? total : Array({blocks.parts, total.numel()}, total.dtype());
+  };
+  const Array key_terms = room_for(d_key), value_terms = room_for(d_value);
+  for_parts(attention, blocks, [&](const auto& worker, int64_t head, int64_t part) {
+    worker.backward(head, part, d_query, key_terms.view(d_key.shape(), d_key.strides(), part * d_key.numel()),
+                    value_terms.view(d_value.shape(), d_value.strides(), part * d_value.numel()), d_out);
+  });
+  if (blocks.parts == 1) return;
+  reduce(ReduceOp::sum, d_key.view({d_key.numel()}, {1}), key_terms, {1, d_key.numel()});
+  reduce(ReduceOp::sum, d_value.view({d_value.numel()}, {1}), value_terms, {1, d_value.numel()});
 }
 
 }  // namespace gradus::kernel

@@ -15,7 +15,7 @@ struct Attention {
   Generator generator;  ///< The same one gives the same dropout.
 };
 
-/// Nothing is empty, and results have dense rows.
+/// Nothing is empty, and results are dense, with dense rows.
 void attend(const Attention& attention, const Array& out);
 /// Recomputes the weights, so that the forward pass need keep nothing.
 void attend_gradient(const Attention& attention, const Array& d_query, const Array& d_key,

@@ -12,8 +12,10 @@ struct RowNorm {
   bool centers;  ///< LayerNorm subtracts the mean; RMSNorm doesn't.
 };
 
-/// `statistics` [rows, 2] gets each row's mean and 1 / sqrt(variance + eps). Gives up, and returns false, if
-/// a row is not well conditioned (see conditioning.hpp).
+inline constexpr int64_t row_statistics = 3;
+
+/// `statistics` [rows, row_statistics] gets what the gradient needs. Gives up, and returns false, if a row's
+/// squares leave the range of the type.
 [[nodiscard]] bool normalize_rows(const RowNorm& norm, const Array& y, const Array& statistics,
                                   const Array& x, const Array& weight, const Array& bias);
 

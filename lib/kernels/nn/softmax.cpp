@@ -14,6 +14,22 @@
 HWY_BEFORE_NAMESPACE();
 namespace gradus::kernel::HWY_NAMESPACE {
 
+// The logarithm of the sum of exp(x - top), where `top` is the row's maximum.
+template <class T>
+HWY_INLINE T log_sum_exp(const T* x, int64_t count, T top) {
+  // The largest terms are exactly 1. Kept apart, they don't round away the small ones of a confident row.
+  Vec<T> ones;
+  const T small = row_sum<T>(count, [=, &ones](auto at) {
+    __builtin_prefetch(x + count + at.offset);  // the next row arrives behind the arithmetic
+    const Vec<T> shifted = at.load(x) - top;
+    const Mask<T> is_top = shifted >= 0;
+    ones += at.masked(select(is_top, 1, 0), 0);
+    return select(is_top, 0, exp_of_negative(shifted));
+  });
+  const T excess = small + (sum_of_lanes(ones) - 1);
+  return excess < saturation ? std::log1p(excess) : std::log(1 + excess);
+}
+
 template <class T>
 void softmax_rows(Softmax kind, T* y, const T* x, int64_t rows, int64_t count) {
   for (int64_t row = 0; row < rows; ++row, x += count, y += count) {
@@ -26,16 +42,7 @@ void softmax_rows(Softmax kind, T* y, const T* x, int64_t rows, int64_t count) {
       });
       for_lanes<T>(count, [=, scale = 1 / total](auto at) { at.store(y, at.load(y) * scale); });
     } else {
-      // The largest terms are exactly 1. Kept apart, they don't round away the small ones of a confident row.
-      Vec<T> ones;
-      const T small = row_sum<T>(count, [=, &ones](auto at) {
-        const Vec<T> shifted = at.load(x) - top;
-        const Mask<T> is_top = shifted >= 0;
-        ones += at.masked(select(is_top, 1, 0), 0);
-        return select(is_top, 0, exp_of_negative(shifted));
-      });
-      const T excess = small + (sum_of_lanes(ones) - 1);
-      const T shift = excess < saturation ? std::log1p(excess) : std::log(1 + excess);
+      const T shift = log_sum_exp(x, count, top);
       // Subtracting in two steps keeps the logarithm's digits beside a huge logit.
       for_lanes<T>(count, [=](auto at) { at.store(y, at.load(x) - top - shift); });
     }
@@ -75,7 +82,31 @@ void softmax_gradient_rows(Softmax kind, T* dx, const T* dy, const T* y, int64_t
   }
 }
 
-// The same down `width` neighbouring columns of `count` rows that lie `stride` apart.
+template <class T>
+void log_softmax_at_rows(T* y, T* shifts, const T* x, const int64_t* classes, int64_t rows, int64_t count) {
+  for (int64_t row = 0; row < rows; ++row, x += count, shifts += 2) {
+    shifts[0] = row_max(x, count);
+    shifts[1] = log_sum_exp(x, count, shifts[0]);
+    y[row] = x[classes[row]] - shifts[0] - shifts[1];
+  }
+}
+
+// dy (one_hot - softmax). A row that the loss ignores has a dy of 0, and gets 0 even where x is NaN.
+template <class T>
+void log_softmax_at_gradient_rows(T* dx, const T* dy, const T* shifts, const T* x, const int64_t* classes,
+                                  int64_t rows, int64_t count) {
+  for (int64_t row = 0; row < rows; ++row, dx += count, x += count, shifts += 2) {
+    if (dy[row] == 0) {
+      std::fill_n(dx, count, T{0});
+      continue;
+    }
+    const T top = shifts[0], shift = shifts[1], factor = -dy[row];
+    for_lanes<T>(count, [=](auto at) { at.store(dx, factor * exp_of_negative(at.load(x) - top - shift)); });
+    dx[classes[row]] = factor * hn::GetLane(expm1(Vec<T>(x[classes[row]] - top - shift)).raw);
+  }
+}
+
+// Softmax down `width` neighbouring columns of `count` rows that lie `stride` apart.
 template <class T>
 void softmax_columns(Softmax kind, T* y, const T* x, int64_t count, int64_t width, int64_t stride) {
   const pool::Scratch<T> scratch(3 * width);
@@ -132,6 +163,8 @@ void softmax_gradient_columns(Softmax kind, T* dx, const T* dy, const T* y, int6
   });
 }
 
+GRADUS_EXPORT_REAL(log_softmax_at_rows)
+GRADUS_EXPORT_REAL(log_softmax_at_gradient_rows)
 GRADUS_EXPORT_REAL(softmax_columns)
 GRADUS_EXPORT_REAL(softmax_gradient_columns)
 GRADUS_EXPORT_REAL(softmax_rows)
@@ -143,6 +176,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace gradus::kernel {
 
+HWY_EXPORT(log_softmax_at_rows_versions);
+HWY_EXPORT(log_softmax_at_gradient_rows_versions);
 HWY_EXPORT(softmax_columns_versions);
 HWY_EXPORT(softmax_gradient_columns_versions);
 HWY_EXPORT(softmax_rows_versions);
@@ -193,6 +228,25 @@ void softmax_gradient(Softmax kind, const Array& dx, const Array& dy, const Arra
     T *to = dx.data<T>() + first, *g = dy.data<T>() + first, *output = y.data<T>() + first;
     if (stride == 1) return GRADUS_DISPATCH_REAL(softmax_gradient_rows, T)(kind, to, g, output, lines, count);
     return GRADUS_DISPATCH_REAL(softmax_gradient_columns, T)(kind, to, g, output, count, lines, stride);
+  });
+}
+
+void log_softmax_at(const Array& y, const Array& shifts, const Array& x, const Array& classes) {
+  for_softmax_lines(x, x.rank() - 1, [&]<class T>(T, int64_t first, int64_t rows, int64_t count, int64_t) {
+    const int64_t row = first / count;
+    GRADUS_DISPATCH_REAL(log_softmax_at_rows, T)
+    (y.data<T>() + row, shifts.data<T>() + 2 * row, x.data<T>() + first, classes.data<int64_t>() + row, rows,
+     count);
+  });
+}
+
+void log_softmax_at_gradient(const Array& dx, const Array& dy, const Array& shifts, const Array& x,
+                             const Array& classes) {
+  for_softmax_lines(x, x.rank() - 1, [&]<class T>(T, int64_t first, int64_t rows, int64_t count, int64_t) {
+    const int64_t row = first / count;
+    GRADUS_DISPATCH_REAL(log_softmax_at_gradient_rows, T)
+    (dx.data<T>() + first, dy.data<T>() + row, shifts.data<T>() + 2 * row, x.data<T>() + first,
+     classes.data<int64_t>() + row, rows, count);
   });
 }
 

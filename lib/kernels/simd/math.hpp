@@ -198,8 +198,16 @@ HWY_INLINE Vec<T> tanh(Vec<T> x) {
 
 template <class T>
 HWY_INLINE Vec<T> sigmoid(Vec<T> x) {
-  const Vec<T> e = exp_of_negative(-abs(x));
-  return select(x < 0, e, 1) / (e + 1);
+  // 1 / (1 + exp(-x)), which is accurate in both tails.
+  const Vec<T> z = at_least(-x, exp_underflow<T>), shifted = fma(std::numbers::log2e, z, rounder<T>);
+  const Vec<T> scale = power_of_two(shifted);
+  return select(x < exp_underflow<T>, 0, 1 / fma(reduced_expm1(z, shifted - rounder<T>), scale, scale + 1));
+}
+
+template <class T>
+HWY_INLINE Vec<T> silu_slope(Vec<T> x) {
+  const Vec<T> s = sigmoid(x);
+  return s * fma(x, 1 - s, 1);
 }
 
 /// factor erfc(z) exp(z^2), where z = x / unit is not negative.
