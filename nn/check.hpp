@@ -3,14 +3,7 @@
 
 #include <gradus/nn/layer.hpp>
 
-#include <functional>
-
 namespace gradus::nn {
-namespace detail {
-
-void check_pass(Module& model, const std::function<void()>& forward_pass);
-
-}  // namespace detail
 
 /// Runs `model(inputs...)` once, and throws an Error that describes each parameter or layer that a forward()
 /// uses and members() forgot: it would not be trained, saved or switched to eval mode. Nothing is changed.

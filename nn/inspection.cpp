@@ -2,6 +2,8 @@
 #include <gradus/nn/inspection.hpp>
 
 #include <gradus/autograd/leaf_hook.hpp>
+#include <gradus/autograd/mode.hpp>
+#include <gradus/lib/core/random.hpp>
 #include <gradus/nn/walk.hpp>
 
 #include <algorithm>
@@ -15,6 +17,24 @@ namespace {
 std::string call_of(const Module& layer) {
   return join("calls a ", layer.name(), "(", layer.settings(), ")");
 }
+
+/// Puts a model's buffers back at the end of the scope.
+class BufferGuard {
+ public:
+  explicit BufferGuard(const Module& model) {
+    for (const Parameter& buffer : model.buffers()) saved_.emplace_back(buffer, buffer.clone());
+  }
+  BufferGuard(const BufferGuard&) = delete;
+  BufferGuard& operator=(const BufferGuard&) = delete;
+  ~BufferGuard() {
+    for (const auto& [buffer, before] : saved_) {
+      if (buffer.shape() == before.shape()) buffer.copy_(before);
+    }
+  }
+
+ private:
+  std::vector<std::pair<Tensor, Tensor>> saved_;
+};
 
 }  // namespace
 
@@ -154,6 +174,15 @@ void Inspection::report(const char* caller, const std::function<bool(const Omiss
     if (!was_local && !found.inputs.contains(leaf)) add(tensor);
   }
   if (!lines.empty()) fail(caller, ":", lines);
+}
+
+void check_pass(Module& model, const std::function<void()>& forward_pass) {
+  const BufferGuard buffers(model);
+  const GeneratorGuard draws;
+  const GradMode recording(true);
+  Inspection watch(model);
+  forward_pass();
+  watch.report("nn::check", [](const Omission&) { return true; });
 }
 
 }  // namespace gradus::nn::detail

@@ -1,5 +1,4 @@
-// Watches a forward pass for what it uses and members() doesn't list. nn::check and train::fit are built on
-// it.
+// Watches a forward pass for what it uses and members() doesn't list. Used by nn::check and train::fit.
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>
@@ -28,11 +27,9 @@ struct Omission {
 class Inspection {
  public:
   explicit Inspection(Module& model);
-  Inspection(const Inspection&) = delete;
-  Inspection& operator=(const Inspection&) = delete;
   ~Inspection();
 
-  // What it is told.
+  // Layers call these as they run.
 
   template <class Argument>
   void on_argument(const Argument& argument) {
@@ -61,6 +58,9 @@ class Inspection {
   struct Findings;
   std::unique_ptr<Findings> findings_;
 };
+
+/// The work of nn::check: inspects `forward_pass`, and undoes what it changed.
+void check_pass(Module& model, const std::function<void()>& forward_pass);
 
 /// The thread's innermost Inspection, or null.
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local Inspection* inspection = nullptr;

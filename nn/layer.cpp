@@ -43,9 +43,8 @@ void enter_profiled(Profiler& profiler, const Module& layer) {
   if (!profiler.knows_path(&layer)) {
     const Profiler::Scope timed("(profiler)");
     const std::string root = layer.name();
-    profiler.set_path(&layer, root);
     for_each_module(layer, [&](std::string_view path, const Module& member) {
-      profiler.set_path(&member, join(root, '.', path));
+      profiler.set_path(&member, &member == &layer ? root : join(root, '.', path));
     });
   }
   profiler.enter_layer(&layer);

@@ -13,7 +13,6 @@ using detail::state_of;
 /// Calls `f(state)` for the module and for all below it.
 template <class F>
 void for_each_state(const Module& root, F f) {
-  f(state_of(root));
   detail::for_each_module(root, [&](std::string_view, const Module& module) { f(state_of(module)); });
 }
 
@@ -65,14 +64,12 @@ void begin_training(Module& model) {
 void end_training(Module& model) { set_training(model, false); }
 
 EvalGuard::EvalGuard(Module& model) {
-  for (const NamedModule& named : model.named_modules()) {
-    was_training_.emplace_back(named.module, state_of(*named.module).training);
-  }
+  for_each_state(model, [&](ModuleState& state) { was_training_.emplace_back(&state, state.training); });
   set_training(model, false);
 }
 
 EvalGuard::~EvalGuard() {
-  for (const auto& [module, training] : was_training_) state_of(*module).training = training;
+  for (const auto& [state, training] : was_training_) state->training = training;
 }
 
 }  // namespace gradus::nn

@@ -20,7 +20,7 @@ class EvalGuard {
   ~EvalGuard();
 
  private:
-  std::vector<std::pair<Module*, bool>> was_training_;
+  std::vector<std::pair<detail::ModuleState*, bool>> was_training_;
 };
 
 }  // namespace gradus::nn

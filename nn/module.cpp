@@ -6,7 +6,6 @@
 
 #include <cstdlib>
 #include <memory>
-#include <typeinfo>
 #include <unordered_set>
 
 namespace gradus::nn {
@@ -108,7 +107,7 @@ StateDict Module::state_dict() const {
 }
 
 std::vector<NamedModule> Module::named_modules() {
-  std::vector<NamedModule> found{{"", this}};
+  std::vector<NamedModule> found;
   detail::for_each_module(
       *this, [&](std::string_view path, Module& module) { found.push_back({std::string(path), &module}); });
   return found;

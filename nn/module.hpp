@@ -13,8 +13,6 @@
 
 namespace gradus::nn {
 
-class Module;
-
 namespace detail {
 
 enum class ChosenMode : std::uint8_t { none, train, eval };

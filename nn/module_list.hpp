@@ -7,9 +7,10 @@
 
 namespace gradus::nn {
 
-/// Modules named "0", "1", ...: all of type M, or of any type in a `ModuleList<>`.
-template <class M = Module>
-class ModuleList : public Module {
+/// Modules named "0", "1", ...: all of type M, or of any type in a `ModuleList<>`. With a Layer as its
+/// `Base` the list can be called, as Sequential can.
+template <class M = Module, class Base = Module>
+class ModuleList : public Base {
   using Pointers = std::vector<std::unique_ptr<M>>;
 
  public:

@@ -3,7 +3,6 @@
 
 #include <gradus/nn/check.hpp>
 #include <gradus/nn/init.hpp>
-#include <gradus/nn/lambda.hpp>
 #include <gradus/nn/layer.hpp>
 #include <gradus/nn/layers/activations.hpp>
 #include <gradus/nn/layers/attention.hpp>

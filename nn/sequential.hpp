@@ -1,4 +1,4 @@
-// Sequential, a chain of layers.
+// Sequential, a chain of layers, and Lambda, which lets a plain function be one of them.
 #pragma once
 
 #include <gradus/nn/fusion.hpp>
@@ -7,8 +7,9 @@
 
 namespace gradus::nn {
 
-/// Layers named "0", "1", ..., each given the result of the one before.
-class Sequential : public detail::BuiltIn<Sequential> {
+/// Layers named "0", "1", ..., each given the result of the one before. `net[0]` is the first, and
+/// `net.at<nn::Linear>(0)` is the same as its own type.
+class Sequential : public ModuleList<Module, detail::BuiltIn<Sequential>> {
  public:
   Sequential() = default;
   template <TensorToTensor... Layers>
@@ -18,37 +19,28 @@ class Sequential : public detail::BuiltIn<Sequential> {
 
   template <TensorToTensor Added>
   Added& push_back(Added layer) {
-    detail::check_not_moved(*this);
-    Added& added = layers_.push_back(std::move(layer));
+    Added& added = ModuleList::push_back(std::move(layer));
     chain_.append(added);
     return added;
   }
-
-  [[nodiscard]] int64_t size() const { return layers().size(); }
-  /// A negative index counts from the end.
-  Module& operator[](int64_t index) const { return layers()[index]; }
-  /// The same, as the type that the layer has: `net.at<nn::Linear>(0).weight`.
-  template <class Wanted>
-  [[nodiscard]] Wanted& at(int64_t index) const {
-    return layers().at<Wanted>(index);
-  }
-  [[nodiscard]] auto begin() const { return layers().begin(); }
-  [[nodiscard]] auto end() const { return layers().end(); }
 
   Tensor forward(const Tensor& x) const override {
     detail::check_not_moved(*this);
     return chain_(x);
   }
-  void members(Visitor& visit) override { layers_.members(visit); }
 
  private:
-  [[nodiscard]] const ModuleList<>& layers() const {
-    detail::check_not_moved(*this);
-    return layers_;
-  }
+  detail::FusedChain chain_;  // Calls them in order, and runs a Linear and the ReLU after it as one op.
+};
 
-  ModuleList<> layers_;
-  detail::FusedChain chain_;  // calls them
+/// A function without parameters as a layer: `nn::Lambda([](const Tensor& x) { return sin(x); })`.
+template <class Function>
+struct Lambda : Layer<Lambda<Function>> {
+  explicit Lambda(Function f) : function(std::move(f)) {}
+
+  Tensor forward(const Tensor& x) const { return function(x); }
+
+  Function function;
 };
 
 }  // namespace gradus::nn

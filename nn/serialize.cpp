@@ -8,7 +8,7 @@
 #include <gradus/nn/walk.hpp>
 
 #include <algorithm>
-#include <unordered_map>
+#include <map>
 #include <unordered_set>
 
 namespace gradus::nn {
@@ -22,20 +22,13 @@ struct NamedTensor {
 
 std::vector<NamedTensor> with_all_names(const StateDict& state) {
   std::vector<NamedTensor> distinct;
-  std::unordered_multimap<const void*, std::size_t> by_address;
+  std::map<std::pair<const void*, std::string>, std::size_t> places;  // By address, shape and strides.
   for (const auto& [name, tensor] : state) {
-    const Array& array = tensor.array();
-    const auto [first, last] = by_address.equal_range(array.data());
-    const auto tied = std::find_if(first, last, [&](const auto& entry) {
-      const Tensor& other = distinct[entry.second].tensor;
-      return other.shape() == array.shape() && other.strides() == array.strides();
-    });
-    if (tied != last) {
-      distinct[tied->second].names.push_back(name);
-    } else {
-      by_address.emplace(array.data(), distinct.size());
-      distinct.push_back({tensor, {name}});
-    }
+    const std::pair<const void*, std::string> view(tensor.array().data(),
+                                                   join(tensor.shape(), tensor.strides()));
+    const auto [place, is_new] = places.try_emplace(view, distinct.size());
+    if (is_new) distinct.push_back({tensor, {}});
+    distinct[place->second].names.push_back(name);
   }
   return distinct;
 }
@@ -115,13 +108,11 @@ LoadResult load(Module& module, const std::string& path, LoadOptions options) {
 }
 
 void save(const Module& module, const std::string& path) {
-  const auto check_complete = [&](std::string_view, const Module& part) {
+  detail::for_each_module(module, [&](std::string_view, const Module& part) {
     if (!detail::state_of(part).omits_parameters) return;
     fail("save: ", path, " would lack a parameter that ", part.name(),
          " uses and members() doesn't list; nn::check says which");
-  };
-  check_complete("", module);
-  detail::for_each_module(module, check_complete);
+  });
 
   // As the safetensors package has it: the first name is kept, and the metadata says where the others went.
   StateDict tensors;

@@ -20,18 +20,14 @@ std::string with_commas(int64_t count) {
 std::string summary(const Module& module) {
   std::vector<std::pair<std::string, std::string>> rows;
   std::size_t width = 0;
-  const auto add_row = [&](const std::string& label, const Module& layer) {
-    const std::string settings = layer.settings();
+  detail::for_each_module(module, [&](std::string_view path, const Module& layer) {
+    const std::string indent(2 + 2 * std::ranges::count(path, '.'), ' '), settings = layer.settings();
+    const std::string label = &layer == &module ? "" : join(indent, path.substr(path.rfind('.') + 1), ": ");
     const int64_t size = layer.num_parameters();
     const auto& [text, count] =
         rows.emplace_back(label + layer.name() + (settings.empty() ? "" : join("(", settings, ")")),
                           size > 0 ? with_commas(size) : "");
     width = std::max(width, text.size() + 2 + count.size());
-  };
-  add_row("", module);
-  detail::for_each_module(module, [&](std::string_view path, const Module& layer) {
-    const std::string indent(2 + 2 * std::count(path.begin(), path.end(), '.'), ' ');
-    add_row(join(indent, path.substr(path.rfind('.') + 1), ": "), layer);
   });
 
   std::string table;

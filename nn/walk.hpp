@@ -15,7 +15,9 @@ class Walk final : public Visitor {
   void start(const Module& root) {
     check_not_moved(root);
     // Listing changes nothing; members() is not const only so that users need to write it just once.
-    const_cast<Module&>(root).members(*this);
+    auto& top = const_cast<Module&>(root);
+    modules_("", top);
+    top.members(*this);
   }
 
  private:
@@ -39,7 +41,7 @@ class Walk final : public Visitor {
   std::basic_string<char, std::char_traits<char>, pool::Allocator<char>> path_;
 };
 
-/// Calls `f(path, module)` for each module below `root`.
+/// Calls `f(path, module)` for `root`, whose path is empty, and for each module below it, parents first.
 template <class F>
 void for_each_module(const Module& root, F f) {
   Walk walk(f, [](std::string_view, const Tensor&, Role) {});

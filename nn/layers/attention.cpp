@@ -4,7 +4,6 @@
 #include <gradus/autograd/ops/arithmetic.hpp>
 #include <gradus/autograd/ops/nn/attention.hpp>
 #include <gradus/autograd/ops/reductions.hpp>
-#include <gradus/nn/layers/support.hpp>
 
 #include <limits>
 

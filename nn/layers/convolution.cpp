@@ -1,13 +1,8 @@
 // The convolution layers' checks, first weights and summaries.
 #include <gradus/nn/layers/convolution.hpp>
 
-#include <gradus/nn/layers/support.hpp>
-
 namespace gradus::nn {
 namespace {
-
-template <class Size>
-constexpr const char* conv_name = std::same_as<Size, Size2> ? "Conv2d" : "Conv1d";
 
 Shape weight_shape(int64_t first, int64_t second, int64_t kernel) { return {first, second, kernel}; }
 Shape weight_shape(int64_t first, int64_t second, Size2 kernel) {
@@ -51,7 +46,7 @@ std::string window_settings(const Convolution& layer) {
 template <class Size>
 Conv<Size>::Conv(int64_t in_channels, int64_t out_channels, Size kernel_size, const ConvOptions<Size>& chosen)
     : options{chosen.stride, chosen.padding, chosen.dilation, chosen.groups} {
-  check_convolution(conv_name<Size>, in_channels, out_channels, kernel_size, options);
+  check_convolution(Conv::name().c_str(), in_channels, out_channels, kernel_size, options);
   draw_weights(*this, weight_shape(out_channels, in_channels / options.groups, kernel_size), out_channels,
                chosen.bias);
 }
@@ -63,11 +58,6 @@ Tensor Conv<Size>::forward(const Tensor& x, Activation activation) const {
   } else {
     return conv1d(x, weight, bias, options, activation);
   }
-}
-
-template <class Size>
-std::string Conv<Size>::name() const {
-  return conv_name<Size>;
 }
 
 template <class Size>

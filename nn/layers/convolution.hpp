@@ -25,7 +25,7 @@ struct Conv : detail::BuiltIn<Conv<Size>> {
   /// With the activation in the same pass.
   Tensor forward(const Tensor& x, Activation activation) const final;
   void members(Visitor& visit) override { detail::visit_weight_and_bias(visit, weight, bias); }
-  [[nodiscard]] std::string name() const override;
+  [[nodiscard]] std::string name() const override { return std::same_as<Size, Size2> ? "Conv2d" : "Conv1d"; }
   [[nodiscard]] std::string settings() const override;
 
   ConvolutionOptions<Size> options;

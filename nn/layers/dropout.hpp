@@ -3,7 +3,6 @@
 
 #include <gradus/autograd/ops/sampling.hpp>
 #include <gradus/nn/layers/built_in.hpp>
-#include <gradus/nn/layers/support.hpp>
 
 namespace gradus::nn {
 

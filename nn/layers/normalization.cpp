@@ -1,8 +1,6 @@
 // The normalization layers' first weights, and BatchNorm's running statistics.
 #include <gradus/nn/layers/normalization.hpp>
 
-#include <gradus/nn/layers/support.hpp>
-
 namespace gradus::nn {
 namespace {
 

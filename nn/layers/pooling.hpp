@@ -17,8 +17,8 @@ struct Pool : BuiltIn<Derived> {
 
   Tensor forward(const Tensor& x) const override { return Op(x, kernel_size, options); }
   [[nodiscard]] std::string settings() const override {
-    return join(kernel_size, options.stride == 0 ? "" : join(", stride=", options.stride),
-                options.padding == 0 ? "" : join(", padding=", options.padding));
+    return join(kernel_size, unless_default(0, "stride", options.stride),
+                unless_default(0, "padding", options.padding));
   }
 
   Size kernel_size;

@@ -3,7 +3,6 @@
 
 #include <gradus/autograd/ops/joining.hpp>
 #include <gradus/autograd/ops/sampling.hpp>
-#include <gradus/nn/layers/support.hpp>
 
 namespace gradus::nn::detail {
 
@@ -67,10 +66,8 @@ RecurrentResult RecurrentStack::run(const Tensor& x, const Tensor& h0, const Ten
   const auto final_state = [&](const Tensors& states) {
     return states.empty() ? Tensor() : (count == 1 ? states[0] : stack(states)).reshape(state_shape);
   };
-  return {!batched               ? sequence.squeeze(1)
-          : options_.batch_first ? sequence.transpose(0, 1)
-                                 : sequence,
-          final_state(last_h), final_state(last_c)};
+  if (batched && options_.batch_first) sequence = sequence.transpose(0, 1);
+  return {batched ? sequence : sequence.squeeze(1), final_state(last_h), final_state(last_c)};
 }
 
 void RecurrentStack::members(Visitor& visit) const {

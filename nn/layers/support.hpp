@@ -1,4 +1,4 @@
-// What the library's own layers share: checks of their settings, and PyTorch's default weights.
+// What the library's own layers share: checking and printing settings, and making and listing weights.
 #pragma once
 
 #include <gradus/autograd/factories.hpp>
@@ -27,6 +27,16 @@ inline double fraction(const char* layer, const char* setting, double value) {
 inline Tensor uniform_parameter(const Shape& shape, int64_t fan) {
   const double bound = fan > 0 ? 1 / std::sqrt(static_cast<double>(fan)) : 0;
   return parameter(init::uniform_(empty(shape), -bound, bound));
+}
+
+/// Lists the two as parameters, so that a plain tensor in the place of an absent one is no silent buffer.
+inline void visit_weight_and_bias(Visitor& visit, const Tensor& weight, const Tensor& bias,
+                                  Role role = Role::matrix) {
+  for (const Tensor* tensor : {&weight, &bias}) {
+    if (tensor->defined() && !tensor->impl().is_parameter) tensor->impl().replaced_parameter = true;
+  }
+  visit("weight", weight, role);
+  visit("bias", bias);
 }
 
 /// For settings(): ", name=value", or nothing for the default.

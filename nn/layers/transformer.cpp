@@ -2,7 +2,6 @@
 #include <gradus/nn/layers/transformer.hpp>
 
 #include <gradus/autograd/ops/arithmetic.hpp>
-#include <gradus/nn/layers/support.hpp>
 
 namespace gradus::nn {
 
