@@ -71,7 +71,7 @@ void AveragedWeights::restore() {
 
 StateDict AveragedWeights::state_dict() const {
   StateDict saved{{"started", saved_number(averages_.empty() ? 0 : 1)},
-                  {"updates", saved_number(static_cast<double>(updates_))},
+                  {"updates", saved_number(updates_)},
                   {"applied", saved_number(held_.empty() ? 0 : 1)}};
   const std::vector<std::string> names = saved_names(parameters_);
   for (std::size_t i = 0; i < averages_.size(); ++i) saved["weights." + names[i]] = averages_[i].clone();

@@ -3,30 +3,24 @@
 
 #include <gradus/autograd/mode.hpp>
 #include <gradus/autograd/profiler/profiler.hpp>
-
 #include <gradus/optim/vectors.hpp>
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 namespace gradus::optim {
 namespace {
 
 /// The gradients that there are. That of a tied parameter comes once.
 pool::Vector<Tensor> gradients_of(const Parameters& parameters) {
-  using Listed = std::pair<const Tensor*, std::size_t>;
-  pool::Vector<Listed> listed;
-  listed.reserve(parameters.size());
-  for (const Parameter& parameter : parameters) {
-    if (parameter.grad().defined()) listed.emplace_back(&parameter.grad(), listed.size());
-  }
-  // Sorted by address to find the repeats, then put back, since the order of a sum decides its bits.
-  std::ranges::sort(listed);
-  listed.erase(std::ranges::unique(listed, {}, &Listed::first).begin(), listed.end());
-  std::ranges::sort(listed, {}, &Listed::second);
+  // As distinct() does, but from the pool: a training step takes nothing from the heap.
+  std::set<const TensorImpl*, std::less<>, pool::Allocator<const TensorImpl*>> seen;
   pool::Vector<Tensor> gradients;
-  gradients.reserve(listed.size());
-  for (const Listed& entry : listed) gradients.push_back(*entry.first);
+  gradients.reserve(parameters.size());
+  for (const Parameter& p : parameters) {
+    if (p.grad().defined() && seen.insert(&p.impl()).second) gradients.push_back(p.grad());
+  }
   return gradients;
 }
 

@@ -1,4 +1,4 @@
-// The base of the elementwise optimizers, whose step is one pass over memory in one parallel region.
+// The elementwise optimizers, whose step is one pass over memory in one parallel region.
 #pragma once
 
 #include <gradus/optim/optimizer.hpp>

@@ -1,6 +1,8 @@
 // An exponential moving average of plain numbers.
 #pragma once
 
+#include <gradus/optim/options.hpp>
+
 namespace gradus::optim {
 
 struct MovingAverageOptions {
@@ -11,12 +13,20 @@ struct MovingAverageOptions {
 /// The exponential moving average of a stream of numbers: v = beta v + (1 - beta) x, from v = 0.
 class MovingAverage {
  public:
-  explicit MovingAverage(const MovingAverageOptions& options = {});
+  explicit MovingAverage(const MovingAverageOptions& options = {}) : options_(options) {
+    fraction.check("MovingAverage", "beta", options.beta);
+  }
 
   /// Takes in `x` and returns the new value().
-  double update(double x);
+  double update(double x) {
+    average_ = options_.beta * average_ + (1 - options_.beta) * x;
+    weight_ = options_.beta * weight_ + (1 - options_.beta);
+    return value();
+  }
   /// 0 before the first update.
-  [[nodiscard]] double value() const;
+  [[nodiscard]] double value() const {
+    return options_.bias_correction && weight_ > 0 ? average_ / weight_ : average_;
+  }
 
  private:
   MovingAverageOptions options_;

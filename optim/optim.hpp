@@ -19,5 +19,4 @@
 #include <gradus/optim/catalogue.hpp>
 #include <gradus/optim/clip.hpp>
 #include <gradus/optim/moving_average.hpp>
-#include <gradus/optim/schedules/plateau.hpp>
 #include <gradus/optim/schedules/schedule.hpp>

@@ -112,17 +112,14 @@ void Optimizer::check_step(bool has_gradient) {
     if (model_exists && !is_succeeded(slot, slots_)) {
       fail(name_, ": parameter '", slot.parameter->name,
            "' was replaced or removed after the optimizer was made, so its replacement would never train; "
-           "make "
-           "the optimizer after changing the model, or add the new parameters with add_param_group()");
+           "make the optimizer after changing the model, or add the new parameters with add_param_group()");
     }
     slot.in_model = false;
   }
   if (has_gradient || is_frozen()) return;
-  fail(
-      name_,
-      ": no parameter has a gradient. Was backward() left out, or zero_grad() called after it? Is this "
-      "another "
-      "model's optimizer, were the parameters replaced after it was made, or do they lack requires_grad_()?");
+  fail(name_, ": no parameter has a gradient. Was backward() left out, or zero_grad() called after it? ",
+       "Is this another model's optimizer, were the parameters replaced after it was made, ",
+       "or do they lack requires_grad_()?");
 }
 
 Tensor Optimizer::step(const Closure& closure) {
@@ -311,7 +308,7 @@ StateDict Optimizer::state_dict() const {
     const std::string prefix = join("state.", names[i], '.');
     Slot slot = slots_[i];
     if (slot.state.step > 0) lay_out(slot);  // An option may have changed since the last step.
-    saved[prefix + "step"] = saved_number(static_cast<double>(slot.state.step));
+    saved[prefix + "step"] = saved_number(slot.state.step);
     if (slot.state.step > 0) slot.state.save(saved, prefix);
   }
   return saved;

@@ -56,15 +56,12 @@ using ActiveSlots = std::span<Slot* const>;
 /// What every optimizer offers, whatever its options. To write one, derive from Algorithm.
 class Optimizer {
  public:
-  Optimizer(const Optimizer&) = delete;
-  Optimizer& operator=(const Optimizer&) = delete;
   virtual ~Optimizer() = default;
 
   /// Drops the gradients.
   void zero_grad();
-  /// Updates each parameter that has a gradient. It is an Error if none has one, unless all are frozen, and
-  /// if
-  /// the model has replaced one of them.
+  /// Updates each parameter that has a gradient. It is an Error if the model has replaced one of them, or if
+  /// none has a gradient and not all are frozen.
   void step();
   /// Drops the gradients, computes the loss and its gradients, and steps. Returns the loss before the step.
   /// Every optimizer takes this form.

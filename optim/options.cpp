@@ -28,45 +28,35 @@ void Range::check(std::string_view owner, std::string_view option, double value)
 }
 
 double Option::get() const {
-  switch (kind) {
-    case Kind::real: return *static_cast<double*>(field);
-    case Kind::integer: return static_cast<double>(*static_cast<std::int64_t*>(field));
-    case Kind::flag: break;
-  }
-  return *static_cast<bool*>(field) ? 1 : 0;
+  return std::visit([](const auto* target) { return static_cast<double>(*target); }, field);
 }
 
 void Option::write(double value) const {
-  switch (kind) {
-    case Kind::real: *static_cast<double*>(field) = value; break;
-    case Kind::integer: *static_cast<std::int64_t*>(field) = Scalar::convert<std::int64_t>(value); break;
-    case Kind::flag: *static_cast<bool*>(field) = value != 0;
-  }
+  std::visit([value]<class T>(T* target) { *target = Scalar::convert<T>(value); }, field);
 }
 
 void Option::set(std::string_view owner, double value) const {
   range.check(owner, name, value);
-  if (kind == Kind::integer && (value != std::trunc(value) || std::abs(value) > 0x1p53)) {
+  if (std::holds_alternative<std::int64_t*>(field) &&
+      (value != std::trunc(value) || std::abs(value) > 0x1p53)) {
     fail(owner, ": ", name, " must be a whole number of at most 2^53, got ", value);
   }
-  if (kind == Kind::flag && value != 0 && value != 1)
-    fail(owner, ": ", name, " must be true or false, got ", value);
+  if (is_flag() && value != 0 && value != 1) fail(owner, ": ", name, " must be true or false, got ", value);
   write(value);
 }
 
 std::string Option::text() const {
-  if (kind == Kind::flag) return get() == 1 ? "true" : "false";
+  if (is_flag()) return get() == 1 ? "true" : "false";
   return to_string(get());
 }
 
 double Option::parse(std::string_view owner, std::string_view text) const {
-  if (kind == Kind::flag && (text == "true" || text == "True")) return 1;
-  if (kind == Kind::flag && (text == "false" || text == "False")) return 0;
+  if (is_flag() && (text == "true" || text == "True")) return 1;
+  if (is_flag() && (text == "false" || text == "False")) return 0;
   double value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error != std::errc() || end != text.data() + text.size()) {
-    fail(owner, ": ", name, " must be ", kind == Kind::flag ? "true or false" : "a number", ", got '", text,
-         "'");
+    fail(owner, ": ", name, " must be ", is_flag() ? "true or false" : "a number", ", got '", text, "'");
   }
   return value;
 }

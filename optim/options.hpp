@@ -3,10 +3,12 @@
 
 #include <gradus/lib/runtime/pool.hpp>
 
+#include <concepts>
 #include <cstdint>
 #include <limits>
 #include <string>
 #include <string_view>
+#include <variant>
 
 namespace gradus::optim {
 
@@ -26,13 +28,11 @@ inline constexpr Range unit_interval{.low = 0, .high = 1};
 
 /// One named field of an options struct, read and written as a number.
 struct Option {
-  enum class Kind : std::uint8_t { real, integer, flag };
-
   const char* name;
-  Kind kind;
-  void* field;
+  std::variant<double*, std::int64_t*, bool*> field;
   Range range;
 
+  [[nodiscard]] bool is_flag() const { return std::holds_alternative<bool*>(field); }
   [[nodiscard]] double get() const;
   void write(double value) const;
   /// The same, but an Error if the field can't take `value`.
@@ -45,14 +45,10 @@ struct Option {
 /// An options struct shows its fields to a Visitor in `members`, to have them checked, saved and set by name.
 class Visitor {
  public:
-  void operator()(const char* name, double& field, Range range = {}) {
-    options.push_back({name, Option::Kind::real, &field, range});
-  }
-  void operator()(const char* name, std::int64_t& field, Range range = {}) {
-    options.push_back({name, Option::Kind::integer, &field, range});
-  }
-  void operator()(const char* name, bool& field) {
-    options.push_back({name, Option::Kind::flag, &field, {}});
+  template <class T>
+    requires std::same_as<T, double> || std::same_as<T, std::int64_t> || std::same_as<T, bool>
+  void operator()(const char* name, T& field, Range range = {}) {
+    options.push_back({name, &field, range});
   }
 
   /// The option of that name; an Error lists the names that there are.

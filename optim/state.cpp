@@ -11,18 +11,6 @@
 
 namespace gradus::optim {
 
-Field Field::shaped(const char* label, const Shape& shape) {
-  Field field(label);
-  field.shape = shape;
-  return field;
-}
-
-Field Field::number(const char* label, double start) {
-  Field field(label, start);
-  field.is_number = true;
-  return field;
-}
-
 std::optional<std::size_t> State::position(std::string_view name, bool is_number) const {
   std::size_t index = 0;
   for (const Field& field : layout_) {

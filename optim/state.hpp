@@ -10,16 +10,20 @@ namespace gradus::optim {
 /// Describes one thing that an optimizer remembers about a parameter. The name must be a string literal.
 struct Field {
   /// A tensor of the parameter's shape and type.
-  Field(const char* label, double start = 0) : name(label), initial(start) {}
+  Field(const char* label, double start = 0) : Field(label, start, std::nullopt, false) {}
   /// A tensor of another shape, which starts as zeros.
-  static Field shaped(const char* label, const Shape& shape);
+  static Field shaped(const char* label, const Shape& shape) { return {label, 0, shape, false}; }
   /// A plain double.
-  static Field number(const char* label, double start = 0);
+  static Field number(const char* label, double start = 0) { return {label, start, std::nullopt, true}; }
 
   const char* name;
   double initial;
   std::optional<Shape> shape;
-  bool is_number = false;
+  bool is_number;
+
+ private:
+  Field(const char* label, double start, const std::optional<Shape>& own_shape, bool plain)
+      : name(label), initial(start), shape(own_shape), is_number(plain) {}
 };
 
 /// All that an optimizer remembers about a parameter: `{"exp_avg", "exp_avg_sq"}`.

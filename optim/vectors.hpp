@@ -9,8 +9,7 @@ namespace gradus::optim {
 /// average = beta average + (1 - beta) x, in one pass and free of denormals. `average` is contiguous.
 void blend(const Tensor& average, const Tensor& x, double beta);
 
-/// The same for x^2, at any size (see Squares in rule_parts.hpp). Returns sqrt(average / bias_correction) +
-/// eps.
+/// The same for x^2, kept as Squares (rule_parts.hpp). Returns sqrt(average / bias_correction) + eps.
 Tensor blend_squares(const Tensor& average, const Tensor& x, double beta, double eps, double bias_correction);
 
 /// x *= factor, also for a factor that x's type can't hold.

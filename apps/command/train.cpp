@@ -14,7 +14,7 @@
 #include <gradus/apps/support/support.hpp>
 #include <gradus/lib/core/random.hpp>
 #include <gradus/optim/catalogue.hpp>
-#include <gradus/optim/schedules/plateau.hpp>
+#include <gradus/optim/schedules/schedule.hpp>
 #include <gradus/train/train.hpp>
 
 namespace gradus::apps {

@@ -28,8 +28,6 @@ struct AdadeltaOptions {
 ///     p -= lr d
 ///
 /// Zeiler 2012, "ADADELTA: an adaptive learning rate method".
-struct Adadelta final : Fused<AdadeltaOptions> {
-  using Fused::Fused;
-};
+using Adadelta = Fused<AdadeltaOptions>;
 
 }  // namespace gradus::optim

@@ -30,8 +30,6 @@ struct AdagradOptions {
 ///
 /// Duchi, Hazan and Singer 2011,
 /// "Adaptive subgradient methods for online learning and stochastic optimization".
-struct Adagrad final : Fused<AdagradOptions> {
-  using Fused::Fused;
-};
+using Adagrad = Fused<AdagradOptions>;
 
 }  // namespace gradus::optim

@@ -38,9 +38,7 @@ struct AdamOptions {
 ///     p -= lr m' / (sqrt(v') + eps)
 ///
 /// Kingma and Ba 2015, "Adam: a method for stochastic optimization".
-struct Adam final : Fused<AdamOptions> {
-  using Fused::Fused;
-};
+using Adam = Fused<AdamOptions>;
 
 struct AdamWOptions {
   double lr = 1e-3, beta1 = 0.9, beta2 = 0.999, eps = 1e-8, weight_decay = 1e-2;
@@ -53,14 +51,7 @@ struct AdamWOptions {
     visit("maximize", maximize);
   }
   [[nodiscard]] AdamOptions as_adam() const {
-    return {.lr = lr,
-            .beta1 = beta1,
-            .beta2 = beta2,
-            .eps = eps,
-            .weight_decay = weight_decay,
-            .amsgrad = amsgrad,
-            .maximize = maximize,
-            .decoupled_weight_decay = true};
+    return {lr, beta1, beta2, eps, weight_decay, amsgrad, maximize, /*decoupled_weight_decay=*/true};
   }
 };
 
@@ -70,9 +61,7 @@ struct AdamWOptions {
 ///     p -= lr m' / (sqrt(v') + eps)             (m' and v' as in Adam, of the plain gradient)
 ///
 /// Loshchilov and Hutter 2019, "Decoupled weight decay regularization".
-struct AdamW final : Fused<AdamWOptions> {
-  using Fused::Fused;
-};
+using AdamW = Fused<AdamWOptions>;
 
 struct AMSGradOptions {
   double lr = 1e-3, beta1 = 0.9, beta2 = 0.999, eps = 1e-8, weight_decay = 0;
@@ -84,13 +73,7 @@ struct AMSGradOptions {
     visit("maximize", maximize);
   }
   [[nodiscard]] AdamOptions as_adam() const {
-    return {.lr = lr,
-            .beta1 = beta1,
-            .beta2 = beta2,
-            .eps = eps,
-            .weight_decay = weight_decay,
-            .amsgrad = true,
-            .maximize = maximize};
+    return {lr, beta1, beta2, eps, weight_decay, /*amsgrad=*/true, maximize};
   }
 };
 
@@ -100,8 +83,6 @@ struct AMSGradOptions {
 ///     p -= lr m' / (sqrt(w / (1 - beta2^t)) + eps)
 ///
 /// Reddi, Kale and Kumar 2018, "On the convergence of Adam and beyond".
-struct AMSGrad final : Fused<AMSGradOptions> {
-  using Fused::Fused;
-};
+using AMSGrad = Fused<AMSGradOptions>;
 
 }  // namespace gradus::optim

@@ -25,8 +25,7 @@ class InverseHessian {
   void learn(const Tensor& s, const Tensor& y, double tolerance) {
     constexpr double min_curvature = 1e-10;  // PyTorch's. A tighter tolerance, as for a tiny loss, lowers it.
     const double curvature = dot(s, y);
-    if (!(curvature > std::min(min_curvature, tolerance)))
-      return;  // Such a pair would make the estimate indefinite.
+    if (!(curvature > std::min(min_curvature, tolerance))) return;  // It would make the estimate indefinite.
     ++pairs_;
     s_[row(0)].copy_(s);
     y_[row(0)].copy_(y);
@@ -63,16 +62,6 @@ class InverseHessian {
 };
 
 }  // namespace
-
-void LBFGSOptions::members(Visitor& visit) {
-  visit("lr", lr, non_negative);
-  visit("max_iter", max_iter, positive);
-  visit("max_eval", max_eval, non_negative);
-  visit("tolerance_grad", tolerance_grad, non_negative);
-  visit("tolerance_change", tolerance_change, non_negative);
-  visit("history_size", history_size, {.low = 1, .high = 10000});
-  visit("line_search", line_search);
-}
 
 // The first parameter holds the state of all. Its step counts iterations.
 Layout LBFGS::layout_of(const Slot& slot) const {
@@ -124,7 +113,7 @@ Tensor LBFGS::step(const Closure& closure) {
     if (searches) {
       const LineSearchLimits limits{std::max<int64_t>(evaluations_left + 1, 2),
                                     o.tolerance_change / largest_size(direction)};
-      here = strong_wolfe(probe, start, distance, limits);
+      here = WolfeSearch(probe, start, limits).run(distance);
       distance = here.distance;
       state["last_move"] = direction * distance;
     }

@@ -14,7 +14,15 @@ struct LBFGSOptions {
   bool line_search = true;  ///< Without it every step has length `lr`, as by default in PyTorch.
 
   static constexpr std::string_view name = "LBFGS";
-  void members(Visitor& visit);
+  void members(Visitor& visit) {
+    visit("lr", lr, non_negative);
+    visit("max_iter", max_iter, positive);
+    visit("max_eval", max_eval, non_negative);
+    visit("tolerance_grad", tolerance_grad, non_negative);
+    visit("tolerance_change", tolerance_change, non_negative);
+    visit("history_size", history_size, {.low = 1, .high = 10000});
+    visit("line_search", line_search);
+  }
 };
 
 /// A quasi-Newton method for losses without noise. Each iteration multiplies the gradient by an estimate of

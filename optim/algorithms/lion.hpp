@@ -23,8 +23,6 @@ struct LionOptions {
 ///     m = beta2 m + (1 - beta2) g
 ///
 /// Chen et al. 2023, "Symbolic discovery of optimization algorithms".
-struct Lion final : Fused<LionOptions> {
-  using Fused::Fused;
-};
+using Lion = Fused<LionOptions>;
 
 }  // namespace gradus::optim

@@ -27,8 +27,6 @@ struct MomentumOptions {
 ///     p -= lr v                                 (Nesterov: p -= lr (beta v + (1 - beta) g))
 ///
 /// Polyak 1964, "Some methods of speeding up the convergence of iteration methods".
-struct Momentum final : Fused<MomentumOptions> {
-  using Fused::Fused;
-};
+using Momentum = Fused<MomentumOptions>;
 
 }  // namespace gradus::optim

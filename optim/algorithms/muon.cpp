@@ -65,31 +65,6 @@ void update_matrix(Slot& slot, const MuonOptions& o) {
 
 }  // namespace
 
-void MuonOptions::members(Visitor& visit) {
-  visit("lr", lr, non_negative);
-  visit("weight_decay", weight_decay, non_negative);
-  visit("momentum", momentum, fraction);
-  visit("nesterov", nesterov);
-  visit("eps", eps, positive);
-  visit("ns_steps", ns_steps, {.low = 0, .high = 99});
-  visit("match_rms_adamw", match_rms_adamw);
-  visit("adamw_head", adamw_head);
-  visit("adamw_lr_ratio", adamw_lr_ratio, non_negative);
-  visit("adamw_beta1", adamw_beta1, fraction);
-  visit("adamw_beta2", adamw_beta2, fraction);
-  visit("adamw_eps", adamw_eps, non_negative);
-  visit("adamw_weight_decay", adamw_weight_decay, non_negative);
-}
-
-AdamOptions MuonOptions::as_adam() const {
-  return {.lr = lr * adamw_lr_ratio,
-          .beta1 = adamw_beta1,
-          .beta2 = adamw_beta2,
-          .eps = adamw_eps,
-          .weight_decay = adamw_weight_decay,
-          .decoupled_weight_decay = true};
-}
-
 bool Muon::is_hidden_matrix(const Slot& slot) const {
   const Parameter& p = *slot.parameter;
   if (p.dim() < 2 || p.numel() == 0) return false;

@@ -17,8 +17,25 @@ struct MuonOptions {
   double adamw_beta1 = 0.9, adamw_beta2 = 0.99, adamw_eps = 1e-8, adamw_weight_decay = 0;
 
   static constexpr std::string_view name = "Muon";
-  void members(Visitor& visit);
-  [[nodiscard]] AdamOptions as_adam() const;
+  void members(Visitor& visit) {
+    visit("lr", lr, non_negative);
+    visit("weight_decay", weight_decay, non_negative);
+    visit("momentum", momentum, fraction);
+    visit("nesterov", nesterov);
+    visit("eps", eps, positive);
+    visit("ns_steps", ns_steps, {.low = 0, .high = 99});
+    visit("match_rms_adamw", match_rms_adamw);
+    visit("adamw_head", adamw_head);
+    visit("adamw_lr_ratio", adamw_lr_ratio, non_negative);
+    visit("adamw_beta1", adamw_beta1, fraction);
+    visit("adamw_beta2", adamw_beta2, fraction);
+    visit("adamw_eps", adamw_eps, non_negative);
+    visit("adamw_weight_decay", adamw_weight_decay, non_negative);
+  }
+  [[nodiscard]] AdamOptions as_adam() const {
+    return AdamWOptions{lr * adamw_lr_ratio, adamw_beta1, adamw_beta2, adamw_eps, adamw_weight_decay}
+        .as_adam();
+  }
 };
 
 /// Steps along the nearest orthogonal matrix to the momentum, found by Newton-Schulz iteration:

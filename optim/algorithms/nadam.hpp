@@ -24,8 +24,6 @@ struct NAdamOptions {
 ///     p -= lr (mu(t + 1) m / (1 - P(t + 1)) + (1 - mu(t)) g / (1 - P(t))) / (sqrt(v') + eps)
 ///
 /// Dozat 2016, "Incorporating Nesterov momentum into Adam".
-struct NAdam final : Fused<NAdamOptions> {
-  using Fused::Fused;
-};
+using NAdam = Fused<NAdamOptions>;
 
 }  // namespace gradus::optim

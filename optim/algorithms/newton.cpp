@@ -33,13 +33,6 @@ Tensor hessian_from(const Parameters& parameters, const std::vector<Tensor>& gra
 
 }  // namespace
 
-void NewtonOptions::members(Visitor& visit) {
-  visit("lr", lr, non_negative);
-  visit("damping", damping, non_negative);
-}
-
-Layout Newton::layout_of(const Slot& /*slot*/) const { return {}; }
-
 Tensor Newton::step(const Closure& closure) {
   const GradMode recording(true);
   const Tensor loss = call(closure);

@@ -9,7 +9,10 @@ struct NewtonOptions {
   double lr = 1, damping = 0;
 
   static constexpr std::string_view name = "Newton";
-  void members(Visitor& visit);
+  void members(Visitor& visit) {
+    visit("lr", lr, non_negative);
+    visit("damping", damping, non_negative);
+  }
 };
 
 /// Newton's method, with the Hessian H from autograd. It reaches the minimum of a quadratic in one step.
@@ -29,7 +32,7 @@ class Newton final : public OptimizerWith<NewtonOptions> {
   [[nodiscard]] bool needs_closure() const override { return true; }
 
  private:
-  [[nodiscard]] Layout layout_of(const Slot& slot) const override;
+  [[nodiscard]] Layout layout_of(const Slot& /*slot*/) const override { return {}; }
   void update_all(ActiveSlots /*active*/) override {}
 };
 

@@ -24,8 +24,6 @@ struct RAdamOptions {
 ///     r > 5:   p -= lr m' sqrt((r - 4) (r - 2) R / ((R - 4) (R - 2) r)) sqrt(1 - beta2^t) / (sqrt(v) + eps)
 ///
 /// Liu et al. 2020, "On the variance of the adaptive learning rate and beyond".
-struct RAdam final : Fused<RAdamOptions> {
-  using Fused::Fused;
-};
+using RAdam = Fused<RAdamOptions>;
 
 }  // namespace gradus::optim

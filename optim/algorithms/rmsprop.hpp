@@ -31,8 +31,6 @@ struct RMSpropOptions {
 ///     p -= lr v
 ///
 /// Tieleman and Hinton 2012, lecture 6.5 of "Neural networks for machine learning"; centered in Graves 2013.
-struct RMSprop final : Fused<RMSpropOptions> {
-  using Fused::Fused;
-};
+using RMSprop = Fused<RMSpropOptions>;
 
 }  // namespace gradus::optim

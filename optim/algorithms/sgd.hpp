@@ -33,8 +33,6 @@ struct SGDOptions {
 ///     p -= lr v                                 (Nesterov: p -= lr (g + momentum v))
 ///
 /// Sutskever et al. 2013, "On the importance of initialization and momentum in deep learning".
-struct SGD final : Fused<SGDOptions> {
-  using Fused::Fused;
-};
+using SGD = Fused<SGDOptions>;
 
 }  // namespace gradus::optim

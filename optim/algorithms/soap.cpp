@@ -126,21 +126,6 @@ void update_rotated(Slot& slot, const SOAPOptions& o) {
 
 }  // namespace
 
-void SOAPOptions::members(Visitor& visit) {
-  visit_adam_options(*this, visit);
-  visit("precondition_frequency", precondition_frequency, positive);
-  visit("max_precondition_dim", max_precondition_dim, non_negative);
-}
-
-AdamOptions SOAPOptions::as_adam() const {
-  return {.lr = lr,
-          .beta1 = beta1,
-          .beta2 = beta2,
-          .eps = eps,
-          .weight_decay = weight_decay,
-          .decoupled_weight_decay = true};
-}
-
 Layout SOAP::layout_of(const Slot& slot) const {
   const Sides sides(*slot.parameter, options(slot.group));
   if (!sides.any()) return Fused::layout_of(slot);

@@ -10,8 +10,14 @@ struct SOAPOptions {
   int64_t precondition_frequency = 10, max_precondition_dim = 2048;
 
   static constexpr std::string_view name = "SOAP";
-  void members(Visitor& visit);
-  [[nodiscard]] AdamOptions as_adam() const;
+  void members(Visitor& visit) {
+    visit_adam_options(*this, visit);
+    visit("precondition_frequency", precondition_frequency, positive);
+    visit("max_precondition_dim", max_precondition_dim, non_negative);
+  }
+  [[nodiscard]] AdamOptions as_adam() const {
+    return AdamWOptions{lr, beta1, beta2, eps, weight_decay}.as_adam();
+  }
 };
 
 /// AdamW in the eigenbasis of Shampoo's preconditioner. For a matrix with gradient G:

@@ -8,8 +8,6 @@
 namespace gradus::optim {
 namespace {
 
-using Point = Schedule::Point;
-
 double real(int64_t count) { return static_cast<double>(count); }
 
 /// From `from` at progress 0 to `to` at progress 1.
@@ -18,59 +16,63 @@ double anneal(Anneal shape, double from, double to, double progress) {
   return to + (from - to) * (1 + std::cos(std::numbers::pi * progress)) / 2;
 }
 
-// Each of these checks its options before the schedule touches the optimizer.
+}  // namespace
 
-Schedule::Curve step_curve(int64_t step_size, double gamma) {
-  positive.check("StepLR", "step_size", real(step_size));
-  non_negative.check("StepLR", "gamma", gamma);
-  return [=](int64_t step, double base) { return Point{base * std::pow(gamma, real(step / step_size))}; };
+// Each constructor checks its options before follow() touches the optimizer.
+
+StepLR::StepLR(Optimizer& optimizer, int64_t step_size, const DecayOptions& o) : Schedule(optimizer) {
+  positive.check("StepLR", "step_size", step_size);
+  non_negative.check("StepLR", "gamma", o.gamma);
+  follow([=](int64_t step, double base) { return Point{base * std::pow(o.gamma, real(step / step_size))}; });
 }
 
-Schedule::Curve multi_step_curve(std::vector<int64_t> milestones, double gamma) {
-  for (const int64_t milestone : milestones)
-    non_negative.check("MultiStepLR", "a milestone", real(milestone));
-  non_negative.check("MultiStepLR", "gamma", gamma);
+MultiStepLR::MultiStepLR(Optimizer& optimizer, std::vector<int64_t> milestones, const DecayOptions& o)
+    : Schedule(optimizer) {
+  for (const int64_t milestone : milestones) non_negative.check("MultiStepLR", "a milestone", milestone);
+  non_negative.check("MultiStepLR", "gamma", o.gamma);
   std::ranges::sort(milestones);
-  return [=](int64_t step, double base) {
-    return Point{base *
-                 std::pow(gamma, real(std::ranges::upper_bound(milestones, step) - milestones.begin()))};
-  };
+  follow([=](int64_t step, double base) {
+    const int64_t passed = std::ranges::upper_bound(milestones, step) - milestones.begin();
+    return Point{base * std::pow(o.gamma, real(passed))};
+  });
 }
 
-Schedule::Curve exponential_curve(double gamma) {
+ExponentialLR::ExponentialLR(Optimizer& optimizer, double gamma) : Schedule(optimizer) {
   non_negative.check("ExponentialLR", "gamma", gamma);
-  return step_curve(1, gamma);
+  follow([=](int64_t step, double base) { return Point{base * std::pow(gamma, real(step))}; });
 }
 
-Schedule::Curve cosine_curve(int64_t t_max, double eta_min) {
-  positive.check("CosineAnnealingLR", "t_max", real(t_max));
-  non_negative.check("CosineAnnealingLR", "eta_min", eta_min);
-  return [=](int64_t step, double base) {
-    return Point{anneal(Anneal::cos, base, eta_min, real(step) / real(t_max))};
-  };
+CosineAnnealingLR::CosineAnnealingLR(Optimizer& optimizer, int64_t t_max, const CosineAnnealingOptions& o)
+    : Schedule(optimizer) {
+  positive.check("CosineAnnealingLR", "t_max", t_max);
+  non_negative.check("CosineAnnealingLR", "eta_min", o.eta_min);
+  follow([=](int64_t step, double base) {
+    return Point{anneal(Anneal::cos, base, o.eta_min, real(step) / real(t_max))};
+  });
 }
 
-Schedule::Curve linear_curve(const LinearLROptions& o) {
+LinearLR::LinearLR(Optimizer& optimizer, const LinearLROptions& o) : Schedule(optimizer) {
   non_negative.check("LinearLR", "start_factor", o.start_factor);
   non_negative.check("LinearLR", "end_factor", o.end_factor);
-  non_negative.check("LinearLR", "total_iters", real(o.total_iters));
-  return [o](int64_t step, double base) {
+  non_negative.check("LinearLR", "total_iters", o.total_iters);
+  follow([o](int64_t step, double base) {
     const double progress = step < o.total_iters ? real(step) / real(o.total_iters) : 1;
     return Point{base * anneal(Anneal::linear, o.start_factor, o.end_factor, progress)};
-  };
+  });
 }
 
-Schedule::Curve one_cycle_curve(double first_base, double max_lr, int64_t total_steps,
-                                const OneCycleOptions& o) {
+OneCycleLR::OneCycleLR(Optimizer& optimizer, double max_lr, int64_t total_steps, const OneCycleOptions& o)
+    : Schedule(optimizer) {
   non_negative.check("OneCycleLR", "max_lr", max_lr);
-  positive.check("OneCycleLR", "total_steps", real(total_steps));
+  positive.check("OneCycleLR", "total_steps", total_steps);
   unit_interval.check("OneCycleLR", "pct_start", o.pct_start);
   fraction.check("OneCycleLR", "base_momentum", o.base_momentum);
   fraction.check("OneCycleLR", "max_momentum", o.max_momentum);
   positive.check("OneCycleLR", "div_factor", o.div_factor);
   positive.check("OneCycleLR", "final_div_factor", o.final_div_factor);
+  const double first_base = optimizer.initial_lr();
   const double top = o.pct_start * real(total_steps) - 1, end = real(total_steps - 1);
-  return [=](int64_t step, double base) {
+  const Curve curve = [=](int64_t step, double base) {
     const double peak = first_base > 0 ? max_lr * (base / first_base) : max_lr, first = peak / o.div_factor;
     const double at = std::min(real(step), end);
     // Both halves are measured from the peak; a cosine is the same read from either end.
@@ -80,38 +82,12 @@ Schedule::Curve one_cycle_curve(double first_base, double max_lr, int64_t total_
     if (o.cycle_momentum) point.momentum = anneal(o.anneal_strategy, o.base_momentum, o.max_momentum, away);
     return point;
   };
+  follow(curve, Start::initial_rate);
 }
 
-Schedule::Curve lambda_curve(const std::function<double(int64_t)>& factor) {
+LambdaLR::LambdaLR(Optimizer& optimizer, const std::function<double(int64_t)>& factor) : Schedule(optimizer) {
   if (!factor) fail("LambdaLR: the function is empty");
-  return [factor](int64_t step, double base) { return Point{base * factor(step)}; };
+  follow([factor](int64_t step, double base) { return Point{base * factor(step)}; }, Start::initial_rate);
 }
-
-}  // namespace
-
-StepLR::StepLR(Optimizer& optimizer, int64_t step_size, const DecayOptions& options)
-    : Schedule(optimizer, step_curve(step_size, options.gamma)) {}
-
-MultiStepLR::MultiStepLR(Optimizer& optimizer, const std::vector<int64_t>& milestones,
-                         const DecayOptions& options)
-    : Schedule(optimizer, multi_step_curve(milestones, options.gamma)) {}
-
-ExponentialLR::ExponentialLR(Optimizer& optimizer, double gamma)
-    : Schedule(optimizer, exponential_curve(gamma)) {}
-
-CosineAnnealingLR::CosineAnnealingLR(Optimizer& optimizer, int64_t t_max,
-                                     const CosineAnnealingOptions& options)
-    : Schedule(optimizer, cosine_curve(t_max, options.eta_min)) {}
-
-LinearLR::LinearLR(Optimizer& optimizer, const LinearLROptions& options)
-    : Schedule(optimizer, linear_curve(options)) {}
-
-OneCycleLR::OneCycleLR(Optimizer& optimizer, double max_lr, int64_t total_steps,
-                       const OneCycleOptions& options)
-    : Schedule(optimizer, one_cycle_curve(optimizer.initial_lr(), max_lr, total_steps, options),
-               Start::initial_rate) {}
-
-LambdaLR::LambdaLR(Optimizer& optimizer, const std::function<double(int64_t)>& factor)
-    : Schedule(optimizer, lambda_curve(factor), Start::initial_rate) {}
 
 }  // namespace gradus::optim

@@ -1,5 +1,5 @@
 // The schedule that lowers the rate when a metric stops improving.
-#include <gradus/optim/schedules/plateau.hpp>
+#include <gradus/optim/schedules/schedule.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -7,16 +7,15 @@
 namespace gradus::optim {
 
 ReduceLROnPlateau::ReduceLROnPlateau(Optimizer& optimizer, const PlateauOptions& options)
-    : Schedule(optimizer, Curve()),
-      options_(options),
-      best_(options.mode == Goal::min ? HUGE_VAL : -HUGE_VAL) {
+    : Schedule(optimizer), options_(options), best_(options.mode == Goal::min ? HUGE_VAL : -HUGE_VAL) {
   constexpr std::string_view owner = "ReduceLROnPlateau";
   fraction.check(owner, "factor", options.factor);
-  non_negative.check(owner, "patience", static_cast<double>(options.patience));
+  non_negative.check(owner, "patience", options.patience);
   non_negative.check(owner, "threshold", options.threshold);
-  non_negative.check(owner, "cooldown", static_cast<double>(options.cooldown));
+  non_negative.check(owner, "cooldown", options.cooldown);
   non_negative.check(owner, "min_lr", options.min_lr);
   non_negative.check(owner, "eps", options.eps);
+  follow(Curve());
 }
 
 bool ReduceLROnPlateau::improves(double metric) const {
@@ -50,8 +49,8 @@ void ReduceLROnPlateau::step() { fail("ReduceLROnPlateau: step() needs the metri
 StateDict ReduceLROnPlateau::state_dict() const {
   StateDict saved = Schedule::state_dict();
   saved["best"] = saved_number(best_);
-  saved["bad_steps"] = saved_number(static_cast<double>(bad_steps_));
-  saved["cooldown_left"] = saved_number(static_cast<double>(cooldown_left_));
+  saved["bad_steps"] = saved_number(bad_steps_);
+  saved["cooldown_left"] = saved_number(cooldown_left_);
   return saved;
 }
 

@@ -15,8 +15,9 @@ void write_momentum(Optimizer& optimizer, std::size_t group, double momentum) {
 
 }  // namespace
 
-Schedule::Schedule(Optimizer& optimizer, Curve curve, Start start)
-    : optimizer_(&optimizer), curve_(std::move(curve)) {
+void Schedule::follow(Curve curve, Start start) {
+  Optimizer& optimizer = *optimizer_;
+  curve_ = std::move(curve);
   // A schedule that has not stepped yet is not an earlier one: it runs beside this one.
   const bool follows_another = std::exchange(optimizer.was_scheduled_, false);
   for (std::size_t group = 0; follows_another && group < optimizer.group_count(); ++group) {
@@ -24,7 +25,7 @@ Schedule::Schedule(Optimizer& optimizer, Curve curve, Start start)
     if (start == Start::initial_rate || optimizer.lr(group) == 0)
       write_lr(group, optimizer.initial_lr(group));
   }
-  follow_curve();
+  write_rates();
 }
 
 Schedule::Schedule(Optimizer& optimizer, const std::vector<Schedule>& parts,
@@ -62,7 +63,7 @@ Schedule::Schedule(Optimizer& optimizer, const std::vector<Schedule>& parts,
       lr *= factor.value > 0 ? factor.value : 1;
     write_lr(group, lr);
   }
-  follow_curve();
+  write_rates();
 }
 
 void Schedule::write_lr(std::size_t group, double lr) const {
@@ -88,7 +89,7 @@ void Schedule::publish_factor(std::size_t group) const {
   rate_of(group).factors.push_back({id_, tracks_[group].value / tracks_[group].nonzero_base()});
 }
 
-void Schedule::follow_curve() {
+void Schedule::write_rates() {
   if (!curve_) return;
   for (std::size_t group = 0; group < optimizer_->group_count(); ++group) {
     if (group == tracks_.size()) tracks_.push_back(new_track(group));
@@ -115,7 +116,7 @@ double Schedule::factor_at(int64_t step) const {
 void Schedule::step() {
   ++steps_;
   optimizer_->was_scheduled_ = true;
-  follow_curve();
+  write_rates();
 }
 
 void Schedule::step(double /*metric*/) {
@@ -123,7 +124,7 @@ void Schedule::step(double /*metric*/) {
 }
 
 StateDict Schedule::state_dict() const {
-  StateDict saved{{"steps", saved_number(static_cast<double>(steps_))}};
+  StateDict saved{{"steps", saved_number(steps_)}};
   for (std::size_t group = 0; group < optimizer_->group_count(); ++group) {
     const Track track = group < tracks_.size() ? tracks_[group] : new_track(group);
     const auto save = [&](const char* name, double value) {

@@ -42,11 +42,13 @@ class Schedule {
   /// though never from a rate of 0.
   enum class Start : std::uint8_t { current_rate, initial_rate };
 
-  /// With an empty curve, the rates are left to the derived class.
-  Schedule(Optimizer& optimizer, Curve curve, Start start = Start::current_rate);
+  /// The derived constructor must call follow().
+  explicit Schedule(Optimizer& optimizer) : optimizer_(&optimizer) {}
   /// Each part's curve from its milestone on.
   Schedule(Optimizer& optimizer, const std::vector<Schedule>& parts, const std::vector<int64_t>& milestones);
 
+  /// Sets the rates of step 0. With an empty curve, the rates are left to the derived class.
+  void follow(Curve curve, Start start = Start::current_rate);
   /// A group's rate but for the schedules that are at 0, which hold it at 0 for as long as they are.
   [[nodiscard]] double nonzero_lr(std::size_t group) const { return rate_of(group).nonzero; }
   /// Sets that rate, without making it the group's initial one.
@@ -68,7 +70,7 @@ class Schedule {
   [[nodiscard]] Track new_track(std::size_t group) const;
   void forget_factor(std::size_t group) const;
   void publish_factor(std::size_t group) const;
-  void follow_curve();
+  void write_rates();
 
   Optimizer* optimizer_;
   int64_t id_ = optimizer_->schedules_made_++;  // Copies share it.
@@ -88,7 +90,7 @@ struct StepLR : Schedule {
 
 /// Multiplies the rate by gamma at each milestone.
 struct MultiStepLR : Schedule {
-  MultiStepLR(Optimizer& optimizer, const std::vector<int64_t>& milestones, const DecayOptions& options = {});
+  MultiStepLR(Optimizer& optimizer, std::vector<int64_t> milestones, const DecayOptions& options = {});
 };
 
 /// Multiplies the rate by gamma at every step.
@@ -133,6 +135,40 @@ struct OneCycleLR : Schedule {
 /// Multiplies the rate by `factor(step)`.
 struct LambdaLR : Schedule {
   LambdaLR(Optimizer& optimizer, const std::function<double(int64_t)>& factor);
+};
+
+enum class Goal : std::uint8_t { min, max };
+enum class Threshold : std::uint8_t { rel, abs };
+
+struct PlateauOptions {
+  Goal mode = Goal::min;
+  double factor = 0.1;
+  int64_t patience = 10;
+  double threshold = 1e-4;  ///< A smaller gain is none.
+  Threshold threshold_mode = Threshold::rel;
+  int64_t cooldown = 0;
+  double min_lr = 0, eps = 1e-8;
+};
+
+/// Multiplies the rate by `factor` once a metric has not improved for more than `patience` steps.
+class ReduceLROnPlateau : public Schedule {
+ public:
+  explicit ReduceLROnPlateau(Optimizer& optimizer, const PlateauOptions& options = {});
+
+  [[nodiscard]] bool needs_metric() const override { return true; }
+  void step(double metric) override;
+  /// An Error: it needs the metric.
+  void step() override;
+
+  [[nodiscard]] StateDict state_dict() const override;
+  void load_state_dict(const StateDict& saved) override;
+
+ private:
+  [[nodiscard]] bool improves(double metric) const;
+
+  PlateauOptions options_;
+  double best_;
+  int64_t bad_steps_ = 0, cooldown_left_ = 0;
 };
 
 /// One schedule after another. Each milestone starts the next one at its step 0.
