@@ -1,5 +1,5 @@
 // Accuracy for one logit or several, against classes or probabilities.
-#include <gradus/train/accuracy.hpp>
+#include <gradus/train/evaluate.hpp>
 
 #include <gradus/autograd/factories.hpp>
 #include <gradus/autograd/ops/arithmetic.hpp>
@@ -9,7 +9,6 @@
 #include <gradus/autograd/ops/reductions.hpp>
 
 #include <cmath>
-#include <vector>
 
 namespace gradus::train {
 namespace {

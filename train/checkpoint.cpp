@@ -1,7 +1,9 @@
 // Writes a checkpoint, and restores all of its parts or none.
 #include <gradus/train/checkpoint.hpp>
 
+#include <gradus/autograd/factories.hpp>
 #include <gradus/data/fingerprint.hpp>
+#include <gradus/lib/core/random.hpp>
 #include <gradus/lib/file.hpp>
 #include <gradus/lib/io/text.hpp>
 #include <gradus/nn/serialize.hpp>
@@ -38,7 +40,54 @@ void load_optim_state(const Parts& parts, const StateDict& state) {
       parts, [&](const char* prefix, auto& part) { part.load_state_dict(required_section(state, prefix)); });
 }
 
+// Seeds use all 64 bits, so they are kept as i64 and never pass through a double.
+Tensor saved_bits(std::uint64_t bits) { return tensor(static_cast<int64_t>(bits)); }
+
+std::uint64_t read_bits(optim::StateReader& reader, const std::string& name) {
+  const Tensor value = reader.tensor(name, {});
+  return value.defined() ? value.to_vector<int64_t>()[0] : 0;
+}
+
+StateDict random_state(const Generator& generator) {
+  return {{"key", saved_bits(generator.state().key)}, {"drawn", saved_bits(generator.state().drawn)}};
+}
+
+Generator::State saved_random_state(const StateDict& saved) {
+  optim::StateReader reader("random state", saved);
+  const Generator::State state{read_bits(reader, "key"), read_bits(reader, "drawn")};
+  reader.finish();
+  return state;
+}
+
 }  // namespace
+
+StateDict detail::loader_state(const data::DataLoader& loader, const Tensor& fingerprint) {
+  const data::LoaderPosition position = loader.position();
+  return {{"seed", saved_bits(position.seed)},
+          {"epoch", tensor(position.epoch)},
+          {"sample", tensor(position.sample)},
+          {"samples", tensor(loader.dataset().size())},
+          {"fingerprint", fingerprint}};
+}
+
+data::LoaderPosition detail::saved_position(const data::DataLoader& loader, const StateDict& saved) {
+  optim::StateReader reader("DataLoader", saved);
+  const data::LoaderPosition position{read_bits(reader, "seed"), reader.count("epoch"),
+                                      reader.count("sample")};
+  const int64_t samples = reader.count("samples");
+  const Tensor fingerprint = saved.contains("fingerprint") ? reader.tensor("fingerprint", {2, 2}) : Tensor();
+  reader.finish();
+  if (samples != loader.dataset().size() || position.sample > samples) {
+    fail("DataLoader: the position is sample ", position.sample, " of ", samples, ", but this data set has ",
+         loader.dataset().size());
+  }
+  if (fingerprint.defined() && data::differs(loader, fingerprint)) {
+    fail(
+        "DataLoader: the checkpoint was saved with other data; to start a new run from its weights, "
+        "call load_checkpoint with the model alone");
+  }
+  return position;
+}
 
 void save_checkpoint(const std::string& path, const Parts& parts, const TensorFile& extra) {
   detail::write_checkpoint(path, parts, extra,
@@ -50,8 +99,8 @@ void detail::write_checkpoint(const std::string& path, const Parts& parts, const
   TensorFile file{optim_state(parts), {{version_key, join(checkpoint_version)}}};
   if (parts.model != nullptr) add_section(file.tensors, "model.", parts.model->state_dict());
   if (parts.loader != nullptr)
-    add_section(file.tensors, "loader.", state_of(*parts.loader, data_fingerprint));
-  add_section(file.tensors, "random.", state_of(default_generator()));
+    add_section(file.tensors, "loader.", loader_state(*parts.loader, data_fingerprint));
+  add_section(file.tensors, "random.", random_state(default_generator()));
   add_section(file.tensors, "extra.", extra.tensors);
   add_section(file.metadata, "extra.", extra.metadata);
   save_safetensors(file.tensors, path, file.metadata);
@@ -81,7 +130,7 @@ void Checkpoint::restore(const Parts& parts) const {
   const Generator::State random = saved_random_state(required_section(tensors(), "random."));
   data::LoaderPosition position;
   if (parts.loader != nullptr)
-    position = saved_position(*parts.loader, required_section(tensors(), "loader."));
+    position = detail::saved_position(*parts.loader, required_section(tensors(), "loader."));
 
   // Each part loads entirely or not at all, so only the earlier ones need undoing.
   const StateDict before = optim_state(parts);

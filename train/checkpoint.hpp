@@ -46,6 +46,10 @@ class Checkpoint {
 
 namespace detail {
 
+/// A loader's position, with its data's size and fingerprint, which must be the same on loading.
+StateDict loader_state(const data::DataLoader& loader, const Tensor& fingerprint);
+data::LoaderPosition saved_position(const data::DataLoader& loader, const StateDict& saved);
+
 /// save_checkpoint, for a caller that has the fingerprint of the loader's data already.
 void write_checkpoint(const std::string& path, const Parts& parts, const TensorFile& extra,
                       const Tensor& data_fingerprint);

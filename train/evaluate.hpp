@@ -1,8 +1,7 @@
-// Scores a model on a loader, and defines what fit and evaluate take as a loss.
+// Scores a model on a loader, and defines what fit and evaluate take as a loss and as a metric.
 #pragma once
 
 #include <gradus/nn/module.hpp>
-#include <gradus/train/accuracy.hpp>
 #include <gradus/train/replicas.hpp>
 
 namespace gradus::train {
@@ -34,6 +33,19 @@ Objective as_objective(nn::Module& model, Loss& loss) {
 
 /// Each gives a batch's mean of something, as one number.
 using Metrics = std::map<std::string, std::function<Tensor(const Tensor& outputs, const Tensor& targets)>>;
+
+/// The share of right predictions. Takes logits [N, C, ...] with classes [N, ...], or with probabilities
+/// [N, C, ...] of which the largest is the class. One logit, [N] or [N, 1, ...], predicts 1 if it is positive
+/// and else 0.
+struct Accuracy {
+  /// Such targets don't count. By default it is -100, or in fit and evaluate that of the loss.
+  std::optional<int64_t> ignore_index{};
+
+  Tensor operator()(const Tensor& logits, const Tensor& targets) const;
+};
+
+/// The same with the default ignore_index.
+Tensor accuracy(const Tensor& logits, const Tensor& targets);
 
 /// What one batch of all the samples would score.
 struct Scores {

@@ -13,7 +13,6 @@
 #include <gradus/train/fit_checkpoint.hpp>
 #include <gradus/train/fit_checks.hpp>
 #include <gradus/train/stop.hpp>
-#include <gradus/train/wiring_check.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -27,13 +26,7 @@ class Training {
  public:
   Training(nn::Module& model, optim::Optimizer& optimizer, data::DataLoader& loader,
            const Objective& objective, const FitOptions& options)
-      : model_(model),
-        optimizer_(optimizer),
-        loader_(loader),
-        objective_(objective),
-        options_(options),
-        replicas_(options.replicas != nullptr ? *options.replicas : alone_),
-        final_weights_(model, optimizer, options.averaged_weights) {}
+      : model_(model), optimizer_(optimizer), loader_(loader), objective_(objective), options_(options) {}
 
   History run() {
     const GradMode recording(true);
@@ -259,8 +252,8 @@ class Training {
   const Objective& objective_;
   const FitOptions& options_;
   Replicas alone_;
-  Replicas& replicas_;
-  FinalWeights final_weights_;
+  Replicas& replicas_ = options_.replicas != nullptr ? *options_.replicas : alone_;
+  FinalWeights final_weights_{model_, optimizer_, options_.averaged_weights};
   std::optional<FitCheckpoint> checkpoint_;
 
   RunState state_;

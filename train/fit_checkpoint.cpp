@@ -5,10 +5,13 @@
 #include <gradus/data/fingerprint.hpp>
 #include <gradus/lib/file.hpp>
 #include <gradus/lib/runtime/system.hpp>
+#include <gradus/nn/layers/dropout.hpp>
+#include <gradus/nn/layers/normalization.hpp>
 #include <gradus/train/sections.hpp>
 
 #include <bit>
 #include <filesystem>
+#include <unordered_map>
 #include <utility>
 
 namespace gradus::train::detail {
@@ -39,6 +42,67 @@ void load_counts(RunState& state, const StateDict& saved) {
   reader.finish();
 }
 
+/// Replaces by `f(name, value)` each setting that a callback may change and that no state_dict() holds.
+template <class F>
+void map_settings(nn::Module& model, const F& f) {
+  for (const Parameter& p : model.parameters())
+    p.requires_grad_(f("requires_grad." + p.name, p.requires_grad() ? 1 : 0) != 0);
+  for (const nn::NamedModule& named : model.named_modules()) {
+    using enum nn::detail::ChosenMode;
+    nn::detail::ModuleState& mode = nn::detail::state_of(*named.module);
+    mode.training = f("training." + named.name, mode.training ? 1 : 0) != 0;
+    const double code = mode.chosen == none ? -1 : mode.chosen == train ? 1 : 0;
+    const double chosen = f("chosen_mode." + named.name, code);
+    mode.chosen = chosen < 0 ? none : chosen > 0 ? train : eval;
+
+    if (auto* dropout = dynamic_cast<nn::Dropout*>(named.module))
+      dropout->p = f("p." + named.name, dropout->p);
+    const auto map_momentum = [&](auto* batch_norm) {
+      if (batch_norm == nullptr) return;
+      const double momentum = f("momentum." + named.name, batch_norm->options.momentum.value_or(-1));
+      batch_norm->options.momentum = momentum < 0 ? std::nullopt : std::optional(momentum);
+    };
+    map_momentum(dynamic_cast<nn::BatchNorm1d*>(named.module));
+    map_momentum(dynamic_cast<nn::BatchNorm2d*>(named.module));
+  }
+}
+
+/// "I.NAME" says of the optimizer's parameter I which group it is in, and where it is in the model.
+StateDict group_members(const nn::Module& model, const optim::Optimizer& optimizer) {
+  StateDict saved;
+  std::unordered_map<const TensorImpl*, int64_t> in_model;
+  for (const Parameter& p : model.parameters()) in_model.emplace(&p.impl(), std::ssize(in_model));
+  for (std::size_t i = 0; i < optimizer.parameters().size(); ++i) {
+    const Parameter& p = optimizer.parameters()[i];
+    const auto group = static_cast<int64_t>(optimizer.group_of(i));
+    if (group > 0 && in_model.contains(&p.impl()))
+      saved[join(i, '.', p.name)] = tensor({group, in_model[&p.impl()], p.position});
+  }
+  return saved;
+}
+
+/// Adds the groups among those that the optimizer lacks.
+void add_groups(const nn::Module& model, optim::Optimizer& optimizer, const StateDict& members) {
+  const Parameters in_model = model.parameters();
+  std::map<int64_t, Parameters> groups;
+  for (std::size_t i = optimizer.parameters().size();; ++i) {
+    const StateDict member = section(members, join(i, '.'));
+    if (member.empty()) break;
+    const auto& [name, numbers] = *member.begin();
+    const std::vector<int64_t> place = numbers.to_vector<int64_t>();
+    if (place.size() != 3 || place[1] < 0 || place[1] >= std::ssize(in_model))
+      fail("the saved optimizer has a parameter '", name, "' that this model lacks");
+    // The optimizer's state is saved under the name that it was given. A bare tensor has none, and no role.
+    const Parameter& own = in_model[place[1]];
+    Parameter& added = groups[place[0]].emplace_back(name.empty() ? Parameter(own, "") : own);
+    added.name = name;
+    added.position = place[2];
+  }
+  for (const auto& [group, parameters] : groups) {
+    if (std::cmp_equal(group, optimizer.group_count())) optimizer.add_param_group(parameters, "");
+  }
+}
+
 /// Groups that the program has added since the checkpoint keep the state that they have.
 void add_newer_groups(StateDict& tensors, const Parts& parts) {
   if (tensors.contains(join("optimizer.group.", parts.optimizer->group_count() - 1, ".lr"))) return;
@@ -51,7 +115,8 @@ void add_newer_groups(StateDict& tensors, const Parts& parts) {
 }  // namespace
 
 FitCheckpoint::FitCheckpoint(const Parts& parts, const FitOptions& options, Replicas& replicas)
-    : parts_(parts), options_(options), replicas_(replicas), changes_(*parts.model, *parts.optimizer) {
+    : parts_(parts), options_(options), replicas_(replicas) {
+  map_settings(*parts.model, [&](const std::string& name, double value) { return unchanged_[name] = value; });
   if (replicas.rank() != 0) return;
   const std::string folder = options.checkpoint.substr(0, options.checkpoint.rfind('/') + 1) + '.';
   if (!os::is_writable(folder))
@@ -66,9 +131,15 @@ void FitCheckpoint::save(const RunState& state) const {
   add_section(extra.tensors, "fit.history.", state.history.state_dict());
   add_section(extra.tensors, "fit.tally.", saved_counts(state));
   add_section(extra.tensors, "fit.best.", state.best_weights);
-  add_section(extra.tensors, "fit.changes.", changes_.state_dict());
+  add_section(extra.tensors, "fit.changes.member.", group_members(*parts_.model, *parts_.optimizer));
+  map_settings(*parts_.model, [&](const std::string& name, double value) {
+    if (!unchanged_.contains(name) || unchanged_.at(name) != value)
+      extra.tensors["fit.changes.setting." + name] = optim::saved_number(value);
+    return value;
+  });
   if (options_.validation != nullptr)
-    add_section(extra.tensors, "fit.validation.", state_of(*options_.validation, validation_fingerprint_));
+    add_section(extra.tensors, "fit.validation.",
+                loader_state(*options_.validation, validation_fingerprint_));
   write_checkpoint(options_.checkpoint, parts_, extra, data_fingerprint_);
 }
 
@@ -93,7 +164,13 @@ RunState FitCheckpoint::resume() {
       options_.validation->set_position(
           with_path("validation", [&] { return saved_position(*options_.validation, validation); }));
     }
-    changes_.load_state_dict(section(saved, "changes."));
+    add_groups(*parts_.model, *parts_.optimizer, section(saved, "changes.member."));
+    const StateDict settings = section(saved, "changes.setting.");
+    map_settings(*parts_.model, [&](const std::string& name, double value) {
+      if (!settings.contains(name)) return value;
+      unchanged_.erase(name);
+      return settings.at(name).item();
+    });
     add_newer_groups(tensors, parts_);
     Checkpoint(std::move(tensors)).restore(parts_);
     return state;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <gradus/train/fit.hpp>
-#include <gradus/train/run_changes.hpp>
 
 namespace gradus::train::detail {
 
@@ -30,7 +29,8 @@ class FitCheckpoint {
   Parts parts_;
   const FitOptions& options_;
   Replicas& replicas_;
-  RunChanges changes_;
+  // The model's settings that no run has changed. They are not saved, and so stay the program's to choose.
+  std::map<std::string, double> unchanged_;
   Tensor data_fingerprint_, validation_fingerprint_;
 };
 

@@ -1,4 +1,4 @@
-// The mistakes that fit finds before its first step.
+// The mistakes that fit finds before its first step and during it.
 #pragma once
 
 #include <gradus/train/fit.hpp>
@@ -14,5 +14,21 @@ void check_schedule_interval(const FitOptions& options, int64_t steps_per_epoch,
 
 /// An Error on each rank whose data is not rank 0's, as after a split with a seed of its own.
 void check_same_data(const data::DataLoader& loader, Replicas& replicas);
+
+/// Watches the batch that runs while it lives. It runs nothing itself, and changes no result.
+class WiringCheck {
+ public:
+  WiringCheck(nn::Module& model, const optim::Optimizer& optimizer)
+      : model_(model), optimizer_(optimizer), inspection_(model) {}
+
+  /// Call it after backward(), once the loss is dropped. It is an Error if the model used a parameter or a
+  /// layer that members() doesn't list, or if the optimizer was made for other tensors than the model's.
+  void finish() const;
+
+ private:
+  const nn::Module& model_;
+  const optim::Optimizer& optimizer_;
+  nn::detail::Inspection inspection_;
+};
 
 }  // namespace gradus::train::detail

@@ -1,9 +1,7 @@
-// How the pieces of a run's state become named tensors.
+// Nests one map of named tensors, or of texts, in another, by a prefix on the names.
 #pragma once
 
-#include <gradus/autograd/parameters.hpp>
-#include <gradus/data/loader.hpp>
-#include <gradus/lib/core/random.hpp>
+#include <string>
 
 namespace gradus::train {
 
@@ -22,12 +20,5 @@ Map section(const Map& all, const std::string& prefix) {
   }
   return entries;
 }
-
-StateDict state_of(const Generator& generator);
-Generator::State saved_random_state(const StateDict& saved);
-
-/// The position, with the data set's size and fingerprint, which must be the same on loading.
-StateDict state_of(const data::DataLoader& loader, const Tensor& fingerprint);
-data::LoaderPosition saved_position(const data::DataLoader& loader, const StateDict& saved);
 
 }  // namespace gradus::train

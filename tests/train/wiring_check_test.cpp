@@ -1,6 +1,6 @@
 #include <gradus/gradus.hpp>
 #include <gradus/tests/support/tensors.hpp>
-#include <gradus/train/wiring_check.hpp>
+#include <gradus/train/fit_checks.hpp>
 
 #include <functional>
 
@@ -10,7 +10,7 @@ namespace {
 /// What fit does with its first batch.
 void first_batch(nn::Module& model, const Parameters& optimized, const std::function<Tensor()>& loss) {
   const optim::SGD sgd(optimized, {.lr = 0.1});
-  train::WiringCheck check(model, sgd);
+  train::detail::WiringCheck check(model, sgd);
   loss().backward();
   check.finish();
 }

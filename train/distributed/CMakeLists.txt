@@ -7,7 +7,7 @@ if(NOT MPI_CXX_FOUND)
   return()
 endif()
 
-add_library(gradus_distributed collectives.cpp data_parallel.cpp gradient_exchange.cpp job.cpp)
+add_library(gradus_distributed data_parallel.cpp job.cpp)
 add_library(gradus::distributed ALIAS gradus_distributed)
 set_target_properties(gradus_distributed PROPERTIES POSITION_INDEPENDENT_CODE ON
                                                     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

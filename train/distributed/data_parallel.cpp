@@ -1,5 +1,5 @@
 // Checks that the ranks agree, and combines their losses and gradients.
-#include <gradus/train/distributed/data_parallel.hpp>
+#include <gradus/train/distributed/distributed.hpp>
 
 #include <gradus/lib/core/random.hpp>
 #include <gradus/train/distributed/gradient_exchange.hpp>

@@ -1,11 +1,9 @@
 // Starts and ends MPI, shares out a machine's cores, and ends the job if a rank fails.
-#include <gradus/train/distributed/job.hpp>
+#include <gradus/train/distributed/distributed.hpp>
 
-#include <gradus/lib/core/error.hpp>
 #include <gradus/lib/runtime/system.hpp>
 #include <gradus/lib/runtime/threads.hpp>
 #include <gradus/train/distributed/collectives.hpp>
-#include <gradus/train/replicas.hpp>
 
 #include <algorithm>
 #include <cstdio>

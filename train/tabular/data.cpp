@@ -1,5 +1,4 @@
 // Chooses the task, the features and the rows, and splits the rows.
-
 #include <gradus/train/tabular/data.hpp>
 
 #include <gradus/autograd/autograd.hpp>

@@ -1,5 +1,4 @@
 // A table prepared for learning: its targets, features and usable rows.
-
 #pragma once
 
 #include <gradus/data/table/table.hpp>

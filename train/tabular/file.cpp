@@ -1,5 +1,4 @@
 // A TabularModel as a safetensors file: the network's tensors under PyTorch's names, the rest as metadata.
-
 #include <gradus/train/tabular/model.hpp>
 
 #include <gradus/autograd/ops/math.hpp>

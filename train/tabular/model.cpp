@@ -1,5 +1,4 @@
 // Predicts for a table, a file or a row.
-
 #include <gradus/train/tabular/model.hpp>
 
 #include <gradus/autograd/factories.hpp>

@@ -1,5 +1,4 @@
 // The model that `gradus train` writes.
-
 #pragma once
 
 #include <gradus/nn/sequential.hpp>

@@ -1,5 +1,4 @@
 // Learns scales and categories from the training rows, and encodes rows with them.
-
 #include <gradus/train/tabular/preprocessing.hpp>
 
 #include <gradus/autograd/factories.hpp>

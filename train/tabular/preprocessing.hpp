@@ -1,5 +1,4 @@
 // Between a table's cells and a network's inputs and outputs.
-
 #pragma once
 
 #include <gradus/data/dataset.hpp>
