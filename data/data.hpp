@@ -2,7 +2,6 @@
 #pragma once
 
 #include <gradus/data/dataset.hpp>
-#include <gradus/data/idx.hpp>
 #include <gradus/data/loader.hpp>
 #include <gradus/data/sets.hpp>
 #include <gradus/data/standardize.hpp>

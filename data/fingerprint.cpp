@@ -47,7 +47,7 @@ Tensor fingerprint(const DataLoader& loader) {
   const GeneratorGuard borrowed;
   default_generator().manual_seed(0);
   const int64_t size = dataset.size(), samples = std::min(size, fingerprint_samples);
-  const int64_t batches = (samples + fingerprint_batch - 1) / fingerprint_batch;
+  const int64_t batches = ceil_div(samples, fingerprint_batch);
   Projection inputs, targets;
   // Each batch spans the entire set, so that stopping early leaves no part of it unseen.
   for (int64_t first = 0, elements = 0; first < batches && elements < fingerprint_elements; ++first) {

@@ -1,4 +1,4 @@
-// The public data sets that the examples use.
+// The public data sets that the examples use, and the format that MNIST comes in.
 #pragma once
 
 #include <gradus/data/dataset.hpp>
@@ -12,6 +12,10 @@ namespace gradus::data {
 std::optional<std::string> find_data_set(const std::string& name);
 /// The same, with an Error that says how to get a missing one.
 std::string require_data_set(const std::string& name);
+
+/// Reads IDX, MNIST's format, gzipped or not. Without a `dtype`, integers become i64 and reals keep their
+/// type.
+Tensor read_idx(const std::string& path, std::optional<DType> dtype = {});
 
 struct TrainAndTest {
   TensorDataset train, test;

@@ -1,5 +1,4 @@
 // Numbers in any notation, and the words for a missing value.
-
 #include <gradus/data/table/cells.hpp>
 
 #include <gradus/lib/io/text.hpp>

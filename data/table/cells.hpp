@@ -1,5 +1,4 @@
 // What the text of one cell means.
-
 #pragma once
 
 #include <array>

@@ -1,5 +1,4 @@
 // Finds columns by the names and numbers that users give.
-
 #include <gradus/data/table/table.hpp>
 
 #include <gradus/lib/io/text.hpp>

@@ -1,5 +1,4 @@
 // Works out a file's layout from its first records.
-
 #include <gradus/data/table/layout.hpp>
 
 #include <gradus/data/table/cells.hpp>
@@ -13,10 +12,9 @@
 namespace gradus::data::detail {
 namespace {
 
-// How many records decide the separator, and how many the rest. However long the lines, this many are read
-// first.
+// How many records decide the separator, and how many the rest of the layout.
 constexpr std::size_t separator_records = 100, layout_records = 1000;
-constexpr int64_t min_sampled_lines = 32;
+constexpr int64_t min_sampled_lines = 32;  // However long they are.
 
 struct SampledCell {
   enum class Look : std::uint8_t { missing, number, word };
@@ -104,13 +102,15 @@ double separator_score(Records records) {
 
 char find_separator(const LineWindow& window, const TableOptions& options) {
   char best = ',';
-  double best_score = 0.5;  // Below this the file has one column, and the odd comma is a decimal one or text.
+  // Below this score the file has one column, and the odd comma is a decimal one or text.
+  constexpr double min_score = 0.5;
+  double best_score = min_score;
   for (const char separator : {'\t', ';', ',', '|', ' '}) {
     if (separator == options.decimal || window.text().find(separator) == std::string_view::npos) continue;
     const double score = separator_score(sample_records(window, separator, separator_records, options));
     if (score > best_score + 1e-9) std::tie(best, best_score) = std::pair(separator, score);
   }
-  return best_score > 0.5 ? best : '\t';
+  return best_score > min_score ? best : '\t';
 }
 
 std::size_t count_distinct(Records rows, std::size_t column, Look look) {
@@ -133,8 +133,7 @@ std::optional<Column::Kind> kind_of(Records rows, std::size_t column) {
   return is_numeric ? Column::Kind::number : Column::Kind::text;
 }
 
-// Whether a word of `record` stands above a column of numbers, as it can in a header or a title but in no
-// row.
+// Whether a word of `record` stands above a column of numbers, as only in a header or a title.
 bool names_numbers(const Record& record, Records rows, std::size_t width) {
   for (std::size_t column = 0; column < width; ++column) {
     if (record.cells[column].look == Look::word && kind_of(rows, column) == Column::Kind::number) return true;

@@ -1,5 +1,4 @@
 // How a file is laid out: its separator, titles, header and columns.
-
 #pragma once
 
 #include <gradus/data/table/records.hpp>

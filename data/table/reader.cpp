@@ -1,5 +1,4 @@
 // TableReader: takes a file's rows a window at a time, on several threads.
-
 #include <gradus/data/table/table.hpp>
 
 #include <gradus/data/table/rows.hpp>

@@ -1,5 +1,4 @@
 // Cuts a file into lines, and records into cells.
-
 #include <gradus/data/table/records.hpp>
 
 #include <gradus/lib/io/text.hpp>

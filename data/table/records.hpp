@@ -1,5 +1,4 @@
 // From a file's bytes to records of cells.
-
 #pragma once
 
 #include <gradus/lib/file.hpp>

@@ -1,5 +1,4 @@
 // Converts cells to values, or says what is wrong with one.
-
 #include <gradus/data/table/rows.hpp>
 
 #include <gradus/data/table/cells.hpp>

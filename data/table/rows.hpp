@@ -1,5 +1,4 @@
 // From records to rows of values.
-
 #pragma once
 
 #include <gradus/data/table/layout.hpp>

@@ -1,5 +1,4 @@
 // Delimited text as a table of numbers and categories.
-
 #pragma once
 
 #include <gradus/autograd/tensor.hpp>
@@ -71,8 +70,6 @@ Table read_table(const std::string& path, const TableOptions& options = {});
 class TableReader {
  public:
   explicit TableReader(const std::string& path, const TableOptions& options = {});
-  TableReader(const TableReader&) = delete;
-  TableReader& operator=(const TableReader&) = delete;
   ~TableReader();
 
   [[nodiscard]] bool has_header() const;
