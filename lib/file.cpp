@@ -4,14 +4,11 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <filesystem>
 
 namespace gradus {
 
 void write_file(const std::string& path, std::string_view bytes) { write_file(path, std::span(&bytes, 1)); }
-
-void write_file(const std::string& path, std::span<const std::string_view> pieces) {
-  os::write_file(path, pieces);
-}
 
 std::string read_file(const std::string& path) {
   std::string bytes;
@@ -23,14 +20,15 @@ InputStream::InputStream(std::string path)
     : path_(std::move(path)), file_(gzopen(path_.c_str(), "rbe"), gzclose) {
   if (!file_) os::fail_from_errno("read", path_);
   constexpr std::int64_t smallest_step = 4096;
-  step_ = std::max(os::file_size(path_).value_or(0) + 1, smallest_step);
+  std::error_code no_size;  // Then it counts as -1, as for a pipe.
+  step_ = std::max(static_cast<std::int64_t>(std::filesystem::file_size(path_, no_size)) + 1, smallest_step);
 }
 
 std::int64_t InputStream::append_to(std::string& bytes, std::int64_t count) {
   std::int64_t total = 0;
+  constexpr std::int64_t largest_step = 1 << 30;  // gzread counts in int.
   while (total < count) {
-    const std::int64_t start = std::ssize(bytes),
-                       wanted = std::min({count - total, step_, std::int64_t{1} << 30});
+    const std::int64_t start = std::ssize(bytes), wanted = std::min({count - total, step_, largest_step});
     try {
       bytes.resize(start + wanted);
     } catch (const std::bad_alloc&) {
@@ -46,24 +44,6 @@ std::int64_t InputStream::append_to(std::string& bytes, std::int64_t count) {
     step_ = std::max(step_, total);
   }
   return total;
-}
-
-InputFile::InputFile(std::string path) : path_(std::move(path)), file_(os::open_to_read(path_)) {
-  const std::optional<std::int64_t> size = os::file_size(file_);
-  if (!size) fail("cannot read ", path_, ": it is not a regular file");
-  size_ = *size;
-}
-
-void InputFile::read(std::int64_t offset, std::span<std::byte> bytes) const {
-  const std::int64_t got = os::read_at(file_, offset, bytes, path_);
-  if (got < std::ssize(bytes)) fail(path_, " is cut short: it ends at byte ", offset + got);
-}
-
-std::string InputFile::read(std::int64_t offset, std::int64_t count) const {
-  if (count > size_ - offset) fail(path_, " is cut short: it has ", size_, " bytes of ", offset + count);
-  std::string bytes(count, '\0');
-  read(offset, std::as_writable_bytes(std::span(bytes)));
-  return bytes;
 }
 
 }  // namespace gradus

@@ -6,7 +6,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <span>
 #include <string>
 #include <string_view>
 
@@ -18,7 +17,7 @@ namespace gradus {
 /// or all of the new ones. A link is followed. A device, a pipe or an open descriptor (/dev/stderr,
 /// /dev/fd/3) is written to instead, after what the program has printed so far.
 void write_file(const std::string& path, std::string_view bytes);
-void write_file(const std::string& path, std::span<const std::string_view> pieces);
+using os::write_file;  // The same for several pieces, end to end.
 
 /// All that a file or a pipe holds, unpacked if it is gzipped.
 std::string read_file(const std::string& path);
@@ -46,23 +45,6 @@ class InputStream {
   std::string path_;
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
   std::int64_t step_ = 0;  // The most memory that is taken ahead of the bytes.
-};
-
-/// Reads any part of a regular file.
-class InputFile {
- public:
-  explicit InputFile(std::string path);
-
-  [[nodiscard]] const std::string& path() const { return path_; }
-  [[nodiscard]] std::int64_t size() const { return size_; }
-  /// A range that the file doesn't hold is an Error.
-  void read(std::int64_t offset, std::span<std::byte> bytes) const;
-  [[nodiscard]] std::string read(std::int64_t offset, std::int64_t count) const;
-
- private:
-  std::string path_;
-  Descriptor file_;
-  std::int64_t size_ = 0;
 };
 
 }  // namespace gradus

@@ -53,6 +53,7 @@ size_t block_size(size_t bytes) {
   return (bytes + step - 1) & ~(step - 1);
 }
 
+// Numbers the sizes that block_size() gives for large blocks.
 constexpr size_t class_of(size_t size) {
   const size_t doublings = std::bit_width(size / largest_small) - 1;
   const size_t step = (largest_small << doublings) / classes_per_doubling;
@@ -96,9 +97,11 @@ void to_system(void* block, size_t size) {
 constinit std::atomic<int64_t> sweeps = 0;                                 // so far, by all threads
 constinit std::atomic<int64_t> sweep_period = tuning::first_sweep_period;  // in ticks: see tick()
 
+constexpr int64_t all_blocks = INT64_MAX;  // As the number of a sweep: every block came back before it.
+
 class Cache;
 
-// It lies in front of the bytes that were asked for.
+// The start of a large block, in front of the bytes that were asked for.
 struct alignas(alignment) Header {
   Cache* home;
   size_t size;
@@ -116,7 +119,8 @@ class TryLock {
   std::atomic<bool> taken_ = false;
 };
 
-// It is never destroyed, as its blocks may outlive its thread. The next new thread takes it over.
+// A thread's free large blocks. It is never destroyed, as blocks may outlive their thread: the next new
+// thread takes it over.
 class Cache {
  public:
   std::atomic<bool> has_thread = true;
@@ -130,7 +134,7 @@ class Cache {
       if (size_class.was_swept) sweep_less_often();
       // A step's sizes are not all in use at once, hence the margin. Beyond it, the sizes have changed.
       if (owned_ + size > peak_in_use_ + peak_in_use_ / 2 + tuning::negligible_bytes)
-        free_older_than(INT64_MAX);
+        free_older_than(all_blocks);
     }
     auto* block = new (from_system(size)) Header{this, size};
     owned_ += size;
@@ -175,7 +179,7 @@ class Cache {
     for (SizeClass& size_class : classes_) {
       Header** link = &size_class.newest;
       while (*link != nullptr && (*link)->freed_at >= number) link = &(*link)->next;
-      if (*link != nullptr) size_class.was_swept = number != INT64_MAX;
+      if (*link != nullptr) size_class.was_swept = number != all_blocks;
       while (*link != nullptr) free(unlink(*link));
     }
   }
@@ -194,7 +198,8 @@ class Cache {
 
 constinit std::atomic<Cache*> all_caches = nullptr;
 
-Cache* find_cache() {
+// One that an ended thread has left, or else a new one.
+Cache* claim_cache() {
   for (Cache* cache = all_caches; cache != nullptr; cache = cache->next) {
     if (!cache->has_thread.exchange(true)) return cache;
   }
@@ -231,7 +236,7 @@ struct ThreadState {
 struct CleanUpAtThreadExit {
   ~CleanUpAtThreadExit() {
     free_small_lists();
-    this_thread.cache->sweep(INT64_MAX);
+    this_thread.cache->sweep(all_blocks);
     std::exchange(this_thread.cache, nullptr)->has_thread = false;
     this_thread.has_ended = true;
   }
@@ -240,7 +245,7 @@ struct CleanUpAtThreadExit {
 // Null once the thread has ended.
 Cache* own_cache() {
   if (this_thread.cache == nullptr && !this_thread.has_ended) [[unlikely]] {
-    this_thread.cache = find_cache();
+    this_thread.cache = claim_cache();
     thread_local const CleanUpAtThreadExit clean_up;
   }
   return this_thread.cache;
@@ -295,7 +300,7 @@ size_t cached_bytes() { return this_thread.cache != nullptr ? this_thread.cache-
 
 void trim() {
   free_small_lists();
-  for (Cache* cache = all_caches; cache != nullptr; cache = cache->next) cache->sweep(INT64_MAX);
+  for (Cache* cache = all_caches; cache != nullptr; cache = cache->next) cache->sweep(all_blocks);
   sweep_period = tuning::first_sweep_period;
   trim_heap();
 }

@@ -28,12 +28,42 @@
 #include <fstream>
 #include <iostream>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <system_error>
 
-gradus::Descriptor::~Descriptor() {
+namespace gradus {
+
+Descriptor::~Descriptor() {
   if (number_ >= 0) ::close(number_);
 }
+
+// Without O_NONBLOCK, opening a pipe would wait for its writer.
+InputFile::InputFile(std::string path)
+    : path_(std::move(path)), file_(::open(path_.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)) {
+  struct stat status{};
+  if (file_ < 0 || ::fstat(file_, &status) != 0) os::fail_from_errno("read", path_);
+  if (!S_ISREG(status.st_mode)) fail("cannot read ", path_, ": it is not a regular file");
+  size_ = status.st_size;
+}
+
+void InputFile::read(std::int64_t offset, std::span<std::byte> bytes) const {
+  for (std::int64_t done = 0; done < std::ssize(bytes);) {
+    const ssize_t got = ::pread(file_, &bytes[done], bytes.size() - done, offset + done);
+    if (got == 0) fail(path_, " is cut short: it ends at byte ", offset + done);
+    if (got < 0 && errno != EINTR) os::fail_from_errno("read", path_);
+    done += std::max<ssize_t>(got, 0);
+  }
+}
+
+std::string InputFile::read(std::int64_t offset, std::int64_t count) const {
+  if (count > size_ - offset) fail(path_, " is cut short: it has ", size_, " bytes of ", offset + count);
+  std::string bytes(count, '\0');
+  read(offset, std::as_writable_bytes(std::span(bytes)));
+  return bytes;
+}
+
+}  // namespace gradus
 
 namespace gradus::os {
 
@@ -139,8 +169,6 @@ void before_fork() {
   parent_had_threads = !GRADUS_ONE_THREAD;
 }
 
-void after_fork_in_parent() { global_mutex.unlock(); }
-
 void after_fork_in_child() {
   lost_threads = lost_threads || parent_had_threads;
   global_mutex.unlock();
@@ -148,7 +176,7 @@ void after_fork_in_child() {
 
 // At start-up, because the program's own OpenMP code may start threads before gradus is first used.
 [[maybe_unused]] const int fork_handlers =
-    ::pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    ::pthread_atfork(before_fork, [] { global_mutex.unlock(); }, after_fork_in_child);
 
 constexpr std::array stop_signals{SIGINT, SIGTERM, SIGHUP};
 std::array<struct sigaction, stop_signals.size()> earlier_actions;
@@ -186,10 +214,6 @@ void restore_stop_signals() {
 namespace {
 
 using Pieces = std::span<const std::string_view>;
-
-std::optional<std::int64_t> regular_size(const struct stat& status) {
-  return S_ISREG(status.st_mode) ? std::optional<std::int64_t>(status.st_size) : std::nullopt;
-}
 
 void write_pieces(int file, Pieces pieces, const std::string& path) {
   for (std::string_view rest : pieces) {
@@ -260,8 +284,7 @@ void replace_file(const fs::path& target, std::optional<mode_t> permissions, Pie
   if (name.size() > longest_name) name = std::to_string(std::hash<std::string>()(name));
   const fs::path draft = target.parent_path() / join(".", name, ".partial");
 
-  // The lock is given up by hand, as closing wouldn't do it while a child forked meanwhile has the draft
-  // open.
+  // The lock is given up by hand: closing wouldn't do it while a forked child has the draft open.
   const Descriptor file(open_draft(draft, path));
   try {
     if (::ftruncate(file, 0) != 0) fail_from_errno("write", path);
@@ -284,35 +307,7 @@ void fail_from_errno(const char* verb, const std::string& path) {
   fail("cannot ", verb, " ", path, ": ", reason);
 }
 
-std::optional<std::int64_t> file_size(const std::string& path) {
-  struct stat status{};
-  return ::stat(path.c_str(), &status) == 0 ? regular_size(status) : std::nullopt;
-}
-
-std::optional<std::int64_t> file_size(const Descriptor& file) {
-  struct stat status{};
-  return ::fstat(file, &status) == 0 ? regular_size(status) : std::nullopt;
-}
-
 bool is_writable(const std::string& path) { return ::access(path.c_str(), W_OK) == 0; }
-
-Descriptor open_to_read(const std::string& path) {
-  const int file = ::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-  if (file < 0) fail_from_errno("read", path);
-  return Descriptor(file);
-}
-
-std::int64_t read_at(const Descriptor& file, std::int64_t offset, std::span<std::byte> bytes,
-                     const std::string& path) {
-  std::int64_t total = 0;
-  while (total < std::ssize(bytes)) {
-    const ssize_t got = ::pread(file, &bytes[total], bytes.size() - total, offset + total);
-    if (got == 0) break;
-    if (got < 0 && errno != EINTR) fail_from_errno("read", path);
-    total += std::max<ssize_t>(got, 0);
-  }
-  return total;
-}
 
 void write_file(const std::string& path, Pieces pieces) {
   struct stat old{};

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -24,6 +23,23 @@ class Descriptor {
 
  private:
   int number_;
+};
+
+/// Reads any part of a regular file.
+class InputFile {
+ public:
+  explicit InputFile(std::string path);
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] std::int64_t size() const { return size_; }
+  /// A range that the file doesn't hold is an Error.
+  void read(std::int64_t offset, std::span<std::byte> bytes) const;
+  [[nodiscard]] std::string read(std::int64_t offset, std::int64_t count) const;
+
+ private:
+  std::string path_;
+  Descriptor file_;
+  std::int64_t size_ = 0;
 };
 
 }  // namespace gradus
@@ -82,15 +98,7 @@ void restore_stop_signals();
 
 /// Throws "cannot VERB PATH: " with the reason why the last call to the system failed.
 [[noreturn]] void fail_from_errno(const char* verb, const std::string& path);
-/// Nothing for what is not a regular file.
-std::optional<std::int64_t> file_size(const std::string& path);
-std::optional<std::int64_t> file_size(const Descriptor& file);
 bool is_writable(const std::string& path);
-/// Doesn't wait for the writer of a pipe.
-Descriptor open_to_read(const std::string& path);
-/// Returns the number of bytes read, which is short only at the end of the file.
-std::int64_t read_at(const Descriptor& file, std::int64_t offset, std::span<std::byte> bytes,
-                     const std::string& path);
 void write_file(const std::string& path, std::span<const std::string_view> pieces);
 
 }  // namespace gradus::os
