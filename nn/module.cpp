@@ -5,8 +5,8 @@
 #include <gradus/nn/walk.hpp>
 
 #include <cstdlib>
+#include <deque>
 #include <memory>
-#include <unordered_set>
 
 namespace gradus::nn {
 namespace {
@@ -151,17 +151,16 @@ void copy_state(Module& to, const Module& from, double tau) {
     }
   }
 
-  std::unordered_set<const void*> done;  // tied weights must move once
+  // Tied weights and views overlap, so each blend is computed before any is written. The first name wins.
+  std::deque<std::pair<Tensor, Tensor>> copies;
   for (const auto& [name, target] : targets) {
     const Tensor& source = sources.at(name);
-    const void* elements = target.array().data();
-    if (elements == source.array().data() || !done.insert(elements).second) continue;
-    if (tau == 1 || !is_real(target.dtype())) {
-      target.copy_(source);
-    } else {
-      target.mul_(1 - tau).add_(source.to(target.dtype()), tau);
-    }
+    if (target.array().data() == source.array().data()) continue;
+    const bool blends = tau < 1 && is_real(target.dtype());
+    copies.emplace_front(target,
+                         blends ? target.clone().mul_(1 - tau).add_(source.to(target.dtype()), tau) : source);
   }
+  for (const auto& [target, values] : copies) target.copy_(values);
 }
 
 }  // namespace gradus::nn
