@@ -4,6 +4,7 @@
 #include <gradus/autograd/ops/support.hpp>
 #include <gradus/lib/kernels/matmul/product.hpp>
 #include <gradus/lib/kernels/reduce.hpp>
+#include <gradus/lib/kernels/tuning.hpp>
 
 namespace gradus {
 
@@ -55,7 +56,7 @@ template <class T>
   const Matrix<T> g = rows_of<T>(gradient);
   if (c.needs(bias_slot)) {
     Tensor db = empty(c.input_shape(bias_slot), dtype_of<T>);
-    if (g.rows > 0 && g.rows <= 128 && g.has_dense_rows()) {  // one chunk of what reduce() would do
+    if (g.rows > 0 && g.rows <= tuning::reduce_column_chunk && g.has_dense_rows()) {  // as reduce() would
       kernel::reduce_columns(kernel::ReduceOp::sum, db.array().data<T>(), g);
     } else {
       kernel::reduce(kernel::ReduceOp::sum, db.array(), gradient.array().reshape({g.rows, g.cols}),

@@ -1,6 +1,8 @@
 // Copying and transposing matrices with vectors.
 #include <gradus/lib/kernels/matmul/matrix.hpp>
 
+#include <gradus/lib/kernels/matmul/tuning.hpp>
+
 #include <gradus/lib/kernels/simd/target.hpp>
 #define HWY_TARGET_INCLUDE <gradus/lib/kernels/matmul/matrix.cpp>
 #include <hwy/foreach_target.h>
@@ -13,7 +15,8 @@ namespace {
 
 template <class T>
 void copy_elements(const Matrix<T>& to, const Matrix<T>& from) {
-  const bool by_rows = to.cols >= 4 || to.cols >= to.rows;  // keep the inner loop long
+  const bool by_rows =
+      to.cols >= tuning::shortest_copied_row || to.cols >= to.rows;  // keep the inner loop long
   const Matrix<T> a = by_rows ? to : to.t(), b = by_rows ? from : from.t();
   for (int64_t row = 0; row < a.rows; ++row) {
     T* target = a.at(row);
@@ -118,8 +121,8 @@ template <class T, class Read>
 HWY_INLINE void copy_by_vectors(const Matrix<T> to, const Read& read) {
   // Short rows are copied down a band, so that the masks for their ends are made once.
   if (to.cols < 3 * lanes<T> && to.cols % lanes<T> != 0) {
-    for (int64_t first = 0; first < to.rows; first += 32) {
-      for_lanes<T>(to.cols, [&, stop = std::min(first + 32, to.rows)](auto at) {
+    for (int64_t first = 0; first < to.rows; first += tuning::copy_band_rows) {
+      for_lanes<T>(to.cols, [&, stop = std::min(first + tuning::copy_band_rows, to.rows)](auto at) {
         for (int64_t row = first; row < stop; ++row) at.store(to.at(row), read(at, row));
       });
     }
@@ -133,13 +136,13 @@ HWY_INLINE void copy_by_vectors(const Matrix<T> to, const Read& read) {
 // Returns false for a layout that has no vector form. `to` has dense rows.
 template <class T>
 HWY_FLATTEN bool copy_with_vectors(const Matrix<T> to, const Matrix<T> from) {
-  if (from.col_stride == 1 && to.cols * sizeof(T) > 1024) return false;  // memcpy aligns its stores
+  if (from.col_stride == 1 && to.cols * int64_t{sizeof(T)} > tuning::memcpy_row_bytes) return false;
   if (from.col_stride == 1 && from.row_stride <= 2 * to.cols) {
     copy_by_vectors(to, [=](auto at, int64_t row) { return at.load(from.at(row)); });
   } else if (from.col_stride == 1) {
     copy_by_vectors(to, [=](auto at, int64_t row) {
       // The processor doesn't see the next short row of a wide matrix coming.
-      __builtin_prefetch(from.at(std::min(row + 32, to.rows - 1)) + at.offset, 0, 2);
+      __builtin_prefetch(from.at(std::min(row + tuning::copy_band_rows, to.rows - 1)) + at.offset, 0, 2);
       return at.load(from.at(row));
     });
   } else if (from.col_stride == 0) {
@@ -147,7 +150,7 @@ HWY_FLATTEN bool copy_with_vectors(const Matrix<T> to, const Matrix<T> from) {
       for_lanes<T>(to.cols,
                    [target = to.at(row), x = Vec<T>(*from.at(row))](auto at) { at.store(target, x); });
     }
-  } else if (from.row_stride == 1 && to.rows >= 4) {
+  } else if (from.row_stride == 1 && to.rows >= tuning::shortest_copied_row) {
     transpose(to, from);
   } else if (from.col_stride == 2) {
     copy_by_vectors(to, [=](auto at, int64_t row) { return every_other(at, from.at(row)); });
@@ -167,7 +170,7 @@ HWY_FLATTEN bool copy_with_vectors(const Matrix<T> to, const Matrix<T> from) {
 template <class T>
 void copy_typed(const Matrix<T> to, const Matrix<T> from) {
   if constexpr (!std::same_as<T, bool>) {
-    if (to.col_stride == 1 && to.cols >= 4 && copy_with_vectors(to, from)) return;
+    if (to.col_stride == 1 && to.cols >= tuning::shortest_copied_row && copy_with_vectors(to, from)) return;
   }
   copy_elements(to, from);
 }

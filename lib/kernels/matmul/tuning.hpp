@@ -28,6 +28,11 @@ inline constexpr std::int64_t unpacked_left_panels = 5;
 inline constexpr std::int64_t unpacked_left_depth = 64, unpacked_left_step = 128;
 /// Rows that packing fetches ahead, since the processor doesn't see the next row of a wide matrix coming.
 inline constexpr std::int64_t packing_prefetch_rows = 16;
+/// A plain copy takes short rows in bands of this many, and fetches a band ahead.
+inline constexpr std::int64_t copy_band_rows = 32;
+/// Elements in a row below which a copy gains nothing from vectors, and bytes above which memcpy is quicker,
+/// as it aligns its stores.
+inline constexpr std::int64_t shortest_copied_row = 4, memcpy_row_bytes = 1024;
 /// Vector multiply-adds that a core starts in a cycle.
 inline constexpr std::int64_t fmas_per_cycle = 2;
 /// Cycles to transpose one vector of a factor, and one of the result, which is also written out.
