@@ -30,7 +30,7 @@ class Sequential : public ModuleList<Module, detail::BuiltIn<Sequential>> {
   }
 
  private:
-  detail::FusedChain chain_;  // Calls them in order, and runs a Linear and the ReLU after it as one op.
+  detail::FusedChain chain_;  // Calls them in order, some pairs as one op: see fusion.hpp.
 };
 
 /// A function without parameters as a layer: `nn::Lambda([](const Tensor& x) { return sin(x); })`.

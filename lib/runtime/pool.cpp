@@ -262,7 +262,7 @@ void tick(int64_t ticks) {
   if (this_thread.ticks < sweep_period) [[likely]]
     return;
   this_thread.ticks = 0;
-  // If another thread has swept during this period, this one only takes note of it.
+  // If another thread has swept during this period, the exchange fails and brings `sweeps_seen` up to date.
   if (!sweeps.compare_exchange_strong(this_thread.sweeps_seen, this_thread.sweeps_seen + 1)) return;
   const int64_t previous_sweep = this_thread.sweeps_seen++;
   for (Cache* cache = all_caches; cache != nullptr; cache = cache->next) {

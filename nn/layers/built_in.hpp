@@ -1,4 +1,8 @@
 // The base of the library's own layers: a Layer whose forward() a derived class can override.
+//
+// It also turns a slip into a compile error. Without `const` this would override nothing, and never run:
+//
+//     struct Positive : nn::Linear { Tensor forward(const Tensor& x) { ... } };
 #pragma once
 
 #include <gradus/lib/kernels/matmul/matrix.hpp>
@@ -19,8 +23,7 @@ class BuiltIn : public Layer<Derived> {
   virtual Result forward(const Tensor& x, const More&... more) const = 0;
 
  private:
-  // The rest only catches mistakes. A user's forward() with nearly the right signature would never run. It
-  // overrides one of these instead, and the compiler refuses that, quoting the line with the cure.
+  // The near misses. The compiler refuses to override one, and quotes its line with the cure.
   struct Unused {};
   using XAlone = std::conditional_t<(sizeof...(More) > 0), Tensor, Unused>;
 

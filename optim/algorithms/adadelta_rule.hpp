@@ -1,4 +1,4 @@
-// Adadelta's update. adadelta.hpp has the formula, and ../rule_parts.hpp the parts.
+// Adadelta's update (formula: adadelta.hpp; parts: rule_parts.hpp). fused.cpp includes it for each target.
 
 auto update_rule(const AdadeltaOptions& o, auto& state) {
   const SecondMoment square_avg{state.moment("square_avg"), o.eps};

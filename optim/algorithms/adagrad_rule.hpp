@@ -1,4 +1,4 @@
-// Adagrad's update. adagrad.hpp has the formula, and ../rule_parts.hpp the parts.
+// Adagrad's update (formula: adagrad.hpp; parts: rule_parts.hpp). fused.cpp includes it once per SIMD target.
 
 auto update_rule(const AdagradOptions& o, auto& state) {
   const SecondMoment sum{state.moment("sum", o.initial_accumulator_value), o.eps};

@@ -1,4 +1,4 @@
-// Adam's update. adam.hpp has the formula, and ../rule_parts.hpp the parts.
+// Adam's update (formula: adam.hpp; parts: rule_parts.hpp). fused.cpp includes it once per SIMD target.
 
 auto update_rule(const AdamOptions& o, auto& state) {
   const Moment exp_avg = state.moment("exp_avg");

@@ -1,4 +1,4 @@
-// Lion's update. lion.hpp has the formula, and ../rule_parts.hpp the parts.
+// Lion's update (formula: lion.hpp; parts: rule_parts.hpp). fused.cpp includes it once per SIMD target.
 
 auto update_rule(const LionOptions& o, auto& state) {
   const Moment exp_avg = state.moment("exp_avg");

@@ -1,4 +1,4 @@
-// Momentum's update. momentum.hpp has the formula, and ../rule_parts.hpp the parts.
+// Momentum's update (formula: momentum.hpp; parts: rule_parts.hpp). fused.cpp includes it for each target.
 
 auto update_rule(const MomentumOptions& o, auto& state) {
   const Moment exp_avg = state.moment("exp_avg");

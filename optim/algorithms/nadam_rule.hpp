@@ -1,4 +1,4 @@
-// NAdam's update. nadam.hpp has the formula, and ../rule_parts.hpp the parts.
+// NAdam's update (formula: nadam.hpp; parts: rule_parts.hpp). fused.cpp includes it once per SIMD target.
 
 auto update_rule(const NAdamOptions& o, auto& state) {
   const Moment exp_avg = state.moment("exp_avg");

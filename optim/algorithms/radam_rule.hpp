@@ -1,4 +1,4 @@
-// RAdam's update. radam.hpp has the formula, and ../rule_parts.hpp the parts.
+// RAdam's update (formula: radam.hpp; parts: rule_parts.hpp). fused.cpp includes it once per SIMD target.
 
 auto update_rule(const RAdamOptions& o, auto& state) {
   const Moment exp_avg = state.moment("exp_avg");

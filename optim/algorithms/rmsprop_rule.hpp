@@ -1,4 +1,4 @@
-// RMSprop's update. rmsprop.hpp has the formula, and ../rule_parts.hpp the parts.
+// RMSprop's update (formula: rmsprop.hpp; parts: rule_parts.hpp). fused.cpp includes it once per SIMD target.
 
 auto update_rule(const RMSpropOptions& o, auto& state) {
   const SecondMoment squares{state.moment(o.centered ? "grad_var" : "square_avg"), o.eps};

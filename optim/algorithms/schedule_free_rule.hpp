@@ -1,4 +1,5 @@
-// Schedule-Free AdamW's update. schedule_free.hpp has the formula, and ../rule_parts.hpp the parts.
+// Schedule-Free AdamW's update (formula: schedule_free.hpp; parts: rule_parts.hpp).
+// fused.cpp includes it once per SIMD target.
 
 auto update_rule(const ScheduleFreeAdamWOptions& o, auto& state) {
   const Moment iterate = state.moment("z");

@@ -1,4 +1,4 @@
-// SGD's update. sgd.hpp has the formula, and ../rule_parts.hpp the parts.
+// SGD's update (formula: sgd.hpp; parts: rule_parts.hpp). fused.cpp includes it once per SIMD target.
 
 auto update_rule(const SGDOptions& o, auto& state) {
   const bool has_momentum = o.momentum != 0;
