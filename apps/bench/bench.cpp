@@ -13,6 +13,7 @@
 #include <gradus/apps/bench/systems.hpp>
 #include <gradus/apps/support/command_line.hpp>
 #include <gradus/apps/support/support.hpp>
+#include <gradus/lib/runtime/system.hpp>
 
 namespace gradus::bench {
 namespace {
@@ -71,12 +72,12 @@ void run_benchmark(const Settings& settings) {
   std::string failures;
   for (const WorkloadInfo& workload : all_workloads()) {
     if (std::ranges::count(settings.workloads, workload.name) == 0) continue;
-    const double started = apps::seconds_now();
+    const double started = os::seconds();
     try {
       const Contest contest = contest_on(workload, summary.systems, settings);
       summary.results.push_back({workload, contest});
       fmt::print("{}: {} systems agree on the loss ({:.0f} s)\n", workload.name, contest.timings.size(),
-                 apps::seconds_now() - started);
+                 os::seconds() - started);
     } catch (const Error& error) {  // The other workloads are still worth their minutes.
       fmt::print("{}\n", error.what());
       failures += ' ' + workload.name;

@@ -14,8 +14,8 @@
 #include <thread>
 
 #include <gradus/apps/support/process.hpp>
-#include <gradus/apps/support/progress.hpp>
 #include <gradus/gradus.hpp>
+#include <gradus/lib/runtime/system.hpp>
 
 namespace gradus::bench {
 namespace {
@@ -75,7 +75,7 @@ class Contestant {
 
   void take_turn(const ContestOptions& options) {
     if (seconds_spent_ >= options.budget_seconds) return;
-    const double started = apps::seconds_now(), length = options.turn_seconds;
+    const double started = os::seconds(), length = options.turn_seconds;
     process_.signal(SIGCONT);
     if (turns_.empty()) time_steps(1);
     const bool first_step_filled_the_turn = turns_.empty() && timing_.seconds >= length;
@@ -85,7 +85,7 @@ class Contestant {
     }
     turns_.push_back(timing_.seconds);
     pause();
-    seconds_spent_ += apps::seconds_now() - started;
+    seconds_spent_ += os::seconds() - started;
   }
 
   Timing result() {

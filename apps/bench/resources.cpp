@@ -5,6 +5,7 @@
 #include <gradus/apps/support/models.hpp>
 #include <gradus/apps/support/support.hpp>
 #include <gradus/gradus.hpp>
+#include <gradus/lib/runtime/system.hpp>
 
 #include <fmt/format.h>
 
@@ -90,9 +91,9 @@ std::array<double, 4> latency(const Model& model, int calls) {
   for (int i = 0; i < 100; ++i) (*net)(x);
   const int64_t allocations = bench::own_heap_calls, locks = bench::own_lock_calls;
   for (double& time : times) {
-    const double start = apps::seconds_now();
+    const double start = os::seconds();
     (*net)(x);
-    time = (apps::seconds_now() - start) * 1e6;
+    time = (os::seconds() - start) * 1e6;
   }
   const auto since = [](int64_t now, int64_t before) {
     return bench::counts_calls ? static_cast<double>(now - before) : NAN;
@@ -143,10 +144,10 @@ std::array<double, 3> beside_a_busy_process(const Model& model) {
   std::array<double, 2> times{};
   for (int turn = 0; turn < 2 * turns; ++turn) {
     set_num_threads(1 + turn % 2);
-    const double start = apps::seconds_now();
+    const double start = os::seconds();
     int64_t steps = 0;
-    for (; apps::seconds_now() - start < 0.4; ++steps) train_step(*net, adam, x);
-    times[turn % 2] += (apps::seconds_now() - start) * 1e6 / static_cast<double>(steps * turns);
+    for (; os::seconds() - start < 0.4; ++steps) train_step(*net, adam, x);
+    times[turn % 2] += (os::seconds() - start) * 1e6 / static_cast<double>(steps * turns);
   }
   return {times[0], times[1], times[1] / times[0]};
 }
@@ -173,9 +174,9 @@ std::array<double, 2> gpt_cost(int64_t batch, const apps::GptOptions& size) {
   const Tensor x = randint(size.vocabulary, {batch, size.context});
   std::array<double, 5> times{};
   for (double& time : times) {
-    const double start = apps::seconds_now();
+    const double start = os::seconds();
     train_step(net, adam, x);
-    time = (apps::seconds_now() - start) * 1e3;
+    time = (os::seconds() - start) * 1e3;
   }
   std::sort(times.begin(), times.end());
   return {times[2], peak_megabytes() - before};

@@ -3,6 +3,7 @@
 #include <gradus/apps/support/command_line.hpp>
 #include <gradus/apps/support/models.hpp>
 #include <gradus/apps/support/support.hpp>
+#include <gradus/lib/runtime/system.hpp>
 #include <gradus/train/distributed/distributed.hpp>
 
 #include <fmt/format.h>
@@ -32,14 +33,14 @@ void measure(int rounds, int threads) {
   train::Replicas alone;
 
   const auto seconds_a_step = [&](train::Replicas& replicas) {
-    const double started = apps::seconds_now();
+    const double started = os::seconds();
     for (int64_t i = 0; i < steps_per_round; ++i) {
       adam.zero_grad();
       replicas.backward(rows_per_rank, rows_per_rank * replicas.size(),
                         [&] { return cross_entropy(net(images[i]), labels[i]); });
       adam.step();
     }
-    return (apps::seconds_now() - started) / steps_per_round;
+    return (os::seconds() - started) / steps_per_round;
   };
   const auto meet = [&] {
     std::array nothing{0.0};

@@ -13,6 +13,7 @@
 #include <gradus/apps/support/command_line.hpp>
 #include <gradus/apps/support/support.hpp>
 #include <gradus/lib/core/random.hpp>
+#include <gradus/lib/runtime/system.hpp>
 #include <gradus/optim/catalogue.hpp>
 #include <gradus/optim/schedules/schedule.hpp>
 #include <gradus/train/train.hpp>
@@ -142,13 +143,13 @@ train::History fit_network(train::TabularModel& model, const TrainingRows& rows,
   if (request.resume) check_same_run(request.checkpoint(), identity);
 
   ProgressBar bar("epochs", epochs);
-  double printed_at = seconds_now();
+  double printed_at = os::seconds();
   const auto show = [&](const train::Record& record, train::Progress& /*progress*/) {
     const std::string status =
         join("loss ", rounded(record.loss), ", validation ", rounded(*record.validation_loss));
     bar.update(record.epoch, status);
-    if (seconds_now() - printed_at < 5) return;
-    printed_at = seconds_now();
+    if (os::seconds() - printed_at < 5) return;
+    printed_at = os::seconds();
     bar.print(join("epoch ", record.epoch, ": ", status));
   };
   const auto loss = [&](const Tensor& outputs, const Tensor& expected) {

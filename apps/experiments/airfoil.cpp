@@ -5,8 +5,8 @@
 #include <fmt/format.h>
 
 #include <gradus/apps/experiments/experiment.hpp>
-#include <gradus/apps/support/progress.hpp>
 #include <gradus/gradus.hpp>
+#include <gradus/lib/runtime/system.hpp>
 
 namespace gradus::apps {
 namespace {
@@ -97,7 +97,7 @@ LossCurve fit_airfoil(const AirfoilRun& run, const Airfoil& airfoil, nn::Linear&
   };
 
   record();
-  double resumed = seconds_now();
+  double resumed = os::seconds();
   for (int epoch = 0; epoch < run.epochs; ++epoch) {
     for (const auto& [inputs, targets] : loader) {
       optimizer->zero_grad();
@@ -107,9 +107,9 @@ LossCurve fit_airfoil(const AirfoilRun& run, const Airfoil& airfoil, nn::Linear&
       ++curve.updates;
       samples += run.batch_size;
       if (samples % 100 != 0) continue;
-      curve.seconds += seconds_now() - resumed;
+      curve.seconds += os::seconds() - resumed;
       record();
-      resumed = seconds_now();
+      resumed = os::seconds();
     }
   }
   return curve;

@@ -5,16 +5,16 @@
 #include <cmath>
 
 #include <gradus/apps/experiments/experiment.hpp>
-#include <gradus/apps/support/progress.hpp>
 #include <gradus/apps/support/text.hpp>
 #include <gradus/lib/core/random.hpp>
+#include <gradus/lib/runtime/system.hpp>
 #include <gradus/optim/moving_average.hpp>
 
 namespace gradus::apps {
 namespace {
 
 Outcome run_average(const optim::MovingAverageOptions& options, const char* lesson, std::uint64_t seed) {
-  const double started = seconds_now();
+  const double started = os::seconds();
   Generator generator(seed);
   optim::MovingAverage average(options);
   std::vector<double> xs, ys, averages;
@@ -23,7 +23,7 @@ Outcome run_average(const optim::MovingAverageOptions& options, const char* less
     ys.push_back(x * x + std::pow(10 + generator.normal(), 3.5));
     averages.push_back(average.update(ys.back()));
   }
-  const double seconds = seconds_now() - started;
+  const double seconds = os::seconds() - started;
   return {.values = table_of({"x", "y", "average"}, {xs, ys, averages}),
           .plot = {.x = {"x"},
                    .y = {.label = "y", .min = 0},

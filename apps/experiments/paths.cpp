@@ -7,8 +7,8 @@
 #include <gradus/apps/experiments/experiment.hpp>
 #include <gradus/apps/experiments/surfaces.hpp>
 #include <gradus/apps/experiments/variants.hpp>
-#include <gradus/apps/support/progress.hpp>
 #include <gradus/apps/support/text.hpp>
+#include <gradus/lib/runtime/system.hpp>
 
 namespace gradus::apps {
 namespace {
@@ -68,9 +68,9 @@ std::string trace_command_for(const PathRun& run, std::uint64_t seed) {
 Outcome run_path(const PathRun& run, std::uint64_t seed) {
   add_tutorial_variants();
   const Surface surface = surface_named(run.surface);
-  const double started = seconds_now();
+  const double started = os::seconds();
   Path path = descend(surface, run.optimizer, {run.steps, run.noise, seed});
-  const double seconds = seconds_now() - started;
+  const double seconds = os::seconds() - started;
 
   std::vector<double> steps(path.loss.size());
   std::iota(steps.begin(), steps.end(), 0);

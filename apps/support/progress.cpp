@@ -7,29 +7,25 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <chrono>
 
 #include <gradus/apps/support/output.hpp>
 #include <gradus/apps/support/text.hpp>
+#include <gradus/lib/runtime/system.hpp>
 
 namespace gradus::apps {
-
-double seconds_now() {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
 
 ProgressBar::ProgressBar(const std::string& label, std::int64_t total)
     : label_(printable(label)),
       total_(std::max<std::int64_t>(total, 1)),
       on_terminal_(isatty(STDERR_FILENO) != 0),
-      started_at_(seconds_now()) {}
+      started_at_(os::seconds()) {}
 
 ProgressBar::~ProgressBar() { wipe(); }
 
 void ProgressBar::update(std::int64_t done, const std::string& status) {
   done_ = done;
   if (!on_terminal_) return;
-  const double now = seconds_now();
+  const double now = os::seconds();
   if (drawn_ && now - drawn_at_ < 0.1) return;
   drawn_ = true;
   drawn_at_ = now;

@@ -1,4 +1,4 @@
-// A progress bar and a clock.
+// A progress bar.
 
 #pragma once
 
@@ -30,8 +30,5 @@ class ProgressBar {
   bool on_terminal_, drawn_ = false;
   double started_at_, drawn_at_ = 0;
 };
-
-/// Seconds on a steady clock; only differences mean anything.
-double seconds_now();
 
 }  // namespace gradus::apps

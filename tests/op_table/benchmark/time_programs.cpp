@@ -1,7 +1,7 @@
 // The gradus side of wide.py. It reads programs from standard input and times the last step of each.
 
 #include <gradus/apps/support/command_line.hpp>
-#include <gradus/apps/support/progress.hpp>
+#include <gradus/lib/runtime/system.hpp>
 #include <gradus/tests/op_table/benchmark/tasks.hpp>
 #include <gradus/tests/op_table/program.hpp>
 
@@ -35,9 +35,9 @@ Action last_step_of(const Program& program) {
 }
 
 double seconds_per_call(const Action& action, int64_t calls) {
-  const double start = apps::seconds_now();
+  const double start = os::seconds();
   for (int64_t i = 0; i < calls; ++i) action();
-  return (apps::seconds_now() - start) / calls;
+  return (os::seconds() - start) / calls;
 }
 
 /// Prints the median time at each thread count, from rounds that alternate between them.

@@ -1,5 +1,5 @@
 #include <gradus/apps/support/process.hpp>
-#include <gradus/apps/support/progress.hpp>
+#include <gradus/lib/runtime/system.hpp>
 #include <gradus/tests/support/files.hpp>
 #include <gradus/tests/support/tensors.hpp>
 
@@ -80,9 +80,9 @@ TEST(Distributed, TwoAndThreeRanksMatchOneProcessWithEveryFirstOrderOptimizer) {
 
 TEST(Distributed, AKilledRankEndsTheJobWhichResumesOnOtherRanks) {
   const Jobs jobs;
-  const double started = apps::seconds_now();
+  const double started = os::seconds();
   EXPECT_NE(jobs.start(3, "kill").status, 0);
-  EXPECT_LT(apps::seconds_now() - started, 10);
+  EXPECT_LT(os::seconds() - started, 10);
   EXPECT_EQ(jobs.saved("run").at("extra.fit.history.steps").item(), 20);
   Jobs::expect_same(jobs.agreed(2, "resume"), Jobs().agreed(0, "resume"), to_nine_places);
 }
