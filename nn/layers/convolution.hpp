@@ -22,8 +22,11 @@ struct Conv : detail::BuiltIn<Conv<Size>> {
   = delete;
 
   Tensor forward(const Tensor& x) const override { return forward(x, Activation::none); }
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Woverloaded-virtual"  // an override of forward(x) hides this, as it should
   /// With the activation in the same pass.
   Tensor forward(const Tensor& x, Activation activation) const final;
+#pragma GCC diagnostic pop
   void members(Visitor& visit) override { detail::visit_weight_and_bias(visit, weight, bias); }
   [[nodiscard]] std::string name() const override { return std::same_as<Size, Size2> ? "Conv2d" : "Conv1d"; }
   [[nodiscard]] std::string settings() const override;

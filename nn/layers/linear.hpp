@@ -20,10 +20,13 @@ struct Linear : detail::BuiltIn<Linear> {
   }
 
   Tensor forward(const Tensor& x) const override { return linear(x, weight, bias); }
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Woverloaded-virtual"  // an override of forward(x) hides this, as it should
   /// With the activation in the same pass, as Sequential calls it.
   Tensor forward(const Tensor& x, Activation activation) const final {
     return linear(x, weight, bias, activation);
   }
+#pragma GCC diagnostic pop
   void members(Visitor& visit) override { detail::visit_weight_and_bias(visit, weight, bias); }
   [[nodiscard]] std::string settings() const override {
     return join(weight.size(1), ", ", weight.size(0), detail::unless_default(true, "bias", bias.defined()));
