@@ -11,8 +11,7 @@ namespace {
 
 // A tensor that others can see, such as an input handed straight back, keeps its own history and gets a twin.
 Tensor with_history(const Tensor& output, TensorList inputs, Node* node) {
-  bool is_fresh = output.impl().unique() && output.impl().node == nullptr;
-  for (std::size_t i = 0; i < inputs.size(); ++i) is_fresh = is_fresh && !inputs[i].is_same(output);
+  const bool is_fresh = output.impl().unique() && output.impl().node == nullptr && !inputs.contains(output);
   Tensor result = is_fresh ? output : output.detach();
   result.impl().adopt(node);
   return result;
@@ -49,6 +48,16 @@ Tensor detail::finish_op(const char* name, const Tensor& output, TensorList inpu
 bool detail::has_nan(const Tensor& x) {
   const DetectAnomaly off(false);
   return x.defined() && is_real(x.dtype()) && any(isnan(x)).item() != 0;
+}
+
+// A tensor that somebody else holds is a constant of theirs, and a mask is constant around the inputs.
+void detail::check_by_product(const char* name, const Tensor& saved) {
+  if (!saved.defined() || !is_real(saved.dtype()) || saved.requires_grad() || saved.numel() == 0) return;
+  if (!saved.impl().unique() || !saved.array().is_exclusive()) return;
+  if (saved.numel() > 1 && all((saved == 0) | (saved == max(saved))).item() != 0) return;
+  fail(name, ": its saved tensor of shape ", saved.shape(),
+       " has no history, so it has a first derivative only; compute that from the saved inputs in the "
+       "backward function, or list it among the inputs if it is a constant");
 }
 
 void require_first_order(const char* name) {

@@ -6,11 +6,14 @@
 
 namespace gradus::autograd {
 
+template <std::size_t N>
+struct SavedTensors : std::array<TensorRef, N> {};
+
 /// The tensors that an op's backward function will ask for, written inside the call of record(). They may be
 /// inputs, the output, by-products or undefined.
 template <class... Tensors>
-std::array<TensorRef, sizeof...(Tensors)> save(const Tensors&... tensors) {
-  return {TensorRef(tensors)...};
+SavedTensors<sizeof...(Tensors)> save(const Tensors&... tensors) {
+  return {{TensorRef(tensors)...}};
 }
 
 /// Whether an op on these inputs would be recorded. Undefined inputs are passed over.
@@ -28,6 +31,9 @@ bool has_nan(const Tensor& x);
 
 /// Returns `output` with `node`, unless null, as its history, and tells whoever watches this thread's ops.
 Tensor finish_op(const char* name, const Tensor& output, TensorList inputs, Node* node);
+
+/// An Error if a second derivative would take for a constant a tensor that the op computed from its inputs.
+void check_by_product(const char* name, const Tensor& saved);
 
 /// Runs a backward function, and sends on what it returns.
 template <class Backward>
@@ -60,6 +66,21 @@ Tensor record(const char* name, const Tensor& output, TensorList inputs, TensorL
     node = Node::create_op(name, output, inputs, saved, std::move(function));
   }
   return detail::finish_op(name, output, inputs, node);
+}
+
+/// The same with save()'s tensors, whose by-products are checked before a second derivative passes.
+template <std::size_t N, class Backward>
+Tensor record(const char* name, const Tensor& output, TensorList inputs, const SavedTensors<N>& saved,
+              Backward backward) {
+  std::array<bool, N> is_input{};
+  for (std::size_t i = 0; i < N; ++i) is_input[i] = inputs.contains(*saved[i].tensor);
+  return record(name, output, inputs, TensorList(saved),
+                [=, f = std::move(backward)](const Context& c) mutable {
+                  for (std::size_t i = 0; is_grad_enabled() && i < N; ++i) {
+                    if (!is_input[i]) detail::check_by_product(name, c.saved(i));
+                  }
+                  return f(c);
+                });
 }
 
 /// The same for an op that saves nothing.

@@ -28,6 +28,12 @@ class TensorList {
   const Tensor& operator[](std::size_t i) const {
     return by_ref_ ? *static_cast<const TensorRef*>(items_)[i].tensor : static_cast<const Tensor*>(items_)[i];
   }
+  [[nodiscard]] bool contains(const Tensor& tensor) const {
+    for (std::size_t i = 0; i < size_; ++i) {
+      if ((*this)[i].is_same(tensor)) return true;
+    }
+    return false;
+  }
 
  private:
   TensorList(const void* items, std::size_t size, bool by_ref)

@@ -11,8 +11,13 @@ namespace gradus::ops {
 
 using autograd::Context;
 using autograd::record;
-using autograd::save;
 using kernel::Formula;
+
+/// autograd::save with no check of by-products: the library's ops take care of their own higher derivatives.
+template <class... Tensors>
+std::array<autograd::TensorRef, sizeof...(Tensors)> save(const Tensors&... tensors) {
+  return autograd::save(tensors...);
+}
 
 /// The type of tensors that must be real and alike. Undefined ones after the first are skipped.
 [[gnu::always_inline]] inline DType real_dtype(const char* op, autograd::TensorList tensors) {

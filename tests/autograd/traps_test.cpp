@@ -83,6 +83,23 @@ TEST(UserOp, AGradientMadeOfPlainNumbersHasNoSecondDerivative) {
   }
 }
 
+TEST(UserOp, ASavedSlopeHasNoSecondDerivativeButConstantsDo) {
+  const Tensor x = tensor({1.0, 2.0, 3.0}, DType::f64), weights = x.clone();
+  const auto scaled_by = [](const auto& make_factor) {
+    return [=](const Tensor& input) {
+      const Tensor factor = make_factor(input.detach());
+      return sum(square(autograd::record("scaled", input.detach() * factor, {input}, autograd::save(factor),
+                                         [](const autograd::Context& c) { return c.grad() * c.saved(0); })));
+    };
+  };
+  EXPECT_FAILS(autograd::hessian(scaled_by([](const Tensor& v) { return sin(v); }), x), "scaled",
+               "no history");
+  EXPECT_THAT(autograd::hessian(scaled_by([&](const Tensor&) { return weights; }), x),
+              has_values({2, 0, 0, 0, 8, 0, 0, 0, 18}));
+  EXPECT_THAT(autograd::hessian(scaled_by([](const Tensor& v) { return 2 * (v > 1).to(DType::f64); }), x),
+              has_values({0, 0, 0, 0, 8, 0, 0, 0, 8}));
+}
+
 TEST(GradientObserver, AllThatLiveAreTold) {
   struct Counter : autograd::GradientObserver {
     int count = 0;
