@@ -21,7 +21,7 @@ void store_in_leaf(Node& node, Tensor& gradient) {
 
 // Stores each leaf's gradient as soon as its last user has run, so that observers can start on it.
 [[gnu::noinline]] void run_observed(Pass& pass, Node& root) {
-  NodeMap<int64_t> uses_left = count_uses(root);
+  UseCounts uses_left(root);
   while (const auto ready = pass.next()) {
     Node& node = *ready->node;
     pass.run(node, std::move(ready->value));

@@ -9,21 +9,16 @@ bool has_wanted_input(const Node& node, NodeMap<bool>& wanted) {
   return std::ranges::any_of(node.inputs, [&](const Ref<Node>& input) { return input && wanted[*input]; });
 }
 
-// The targets, and the nodes on the way from the root to one of them.
-NodeMap<bool> paths_to(NodeMap<Tensor>& targets, Node& root) {
-  NodeMap<bool> wanted;
+// Adds to `wanted`, which holds the targets, the nodes on the way from the root to one of them.
+void add_paths(NodeMap<bool>& wanted, Node& root) {
   std::uint32_t min_depth = UINT32_MAX;
-  for (const auto& target : targets) {
-    wanted[*target.node] = true;
-    min_depth = std::min(min_depth, target.node->depth);
-  }
+  for (const auto& target : wanted) min_depth = std::min(min_depth, target.node->depth);
   pool::Vector<Node*> inputs_first;
-  for (const auto& entry : count_uses(root, min_depth)) inputs_first.push_back(entry.node);
+  for (const auto& entry : UseCounts(root, min_depth)) inputs_first.push_back(entry.node);
   std::ranges::sort(inputs_first, {}, &Node::depth);
   for (Node* node : inputs_first) {
     if (node->depth > min_depth && has_wanted_input(*node, wanted)) wanted[*node] = true;
   }
-  return wanted;
 }
 
 }  // namespace
@@ -40,19 +35,20 @@ void grad_into(std::span<Tensor> gradients, const Tensor& output, TensorList inp
     fail("grad: ", gradients.size(), " places for ", inputs.size(), " inputs");
   Tensor initial = initial_gradient("grad", output, options.grad_output);
   if (inputs.size() == 0) fail("grad: expected at least one input");
-  NodeMap<Tensor> targets;
+  NodeMap<bool> wanted;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].requires_grad())
       fail("grad: input ", i, " does not require a gradient; call requires_grad_() on it");
-    targets.position_of(*inputs[i].node());
+    wanted[*inputs[i].node()] = true;
   }
-  NodeMap<bool> wanted = paths_to(targets, *output.node());
+  const std::size_t targets = wanted.size();
+  add_paths(wanted, *output.node());
 
   // The targets came first in `wanted`, and keep their gradients when they run.
   Pass pass(*output.node(), std::move(initial),
             {options.retain_graph || options.create_graph, options.create_graph, &wanted});
   while (const auto ready = pass.next()) {
-    const bool is_target = wanted.position_of(*ready->node) < targets.size();
+    const bool is_target = wanted.position_of(*ready->node) < targets;
     if (has_wanted_input(*ready->node, wanted))
       pass.run(*ready->node, is_target ? ready->value : std::move(ready->value));
   }
@@ -71,7 +67,7 @@ void grad_into(std::span<Tensor> gradients, const Tensor& output, TensorList inp
 std::vector<const Node*> leaves(const Tensor& output) {
   std::vector<const Node*> found;
   if (!output.requires_grad()) return found;
-  for (const auto& entry : count_uses(*output.node())) {
+  for (const auto& entry : UseCounts(*output.node())) {
     if (entry.node->is_leaf()) found.push_back(entry.node);
   }
   return found;

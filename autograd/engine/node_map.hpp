@@ -3,10 +3,22 @@
 
 #include <gradus/autograd/node.hpp>
 
+#include <memory_resource>
 #include <optional>
 #include <unordered_map>
 
 namespace gradus::autograd {
+
+/// The pool, for std::pmr.
+class PoolResource : public std::pmr::memory_resource {
+  void* do_allocate(std::size_t bytes, std::size_t /*alignment*/) override { return pool::allocate(bytes); }
+  void do_deallocate(void* block, std::size_t bytes, std::size_t /*alignment*/) override {
+    pool::release(block, bytes);
+  }
+  [[nodiscard]] bool do_is_equal(const memory_resource& other) const noexcept override {
+    return this == &other;
+  }
+};
 
 template <class Value>
 class NodeMap {
@@ -37,35 +49,42 @@ class NodeMap {
  private:
   // Up to this many entries, searching them all is quicker than building a hash table.
   static constexpr std::size_t linear_search_limit = 16;
-  using Positions = std::unordered_map<Node*, std::size_t, std::hash<Node*>, std::equal_to<>,
-                                       pool::Allocator<std::pair<Node* const, std::size_t>>>;
+
+  // Its nodes lie side by side in a few blocks of the pool.
+  struct HashTable {
+    explicit HashTable(std::size_t buckets) : positions(buckets, &arena) {}
+
+    PoolResource upstream;
+    std::pmr::monotonic_buffer_resource arena{&upstream};
+    std::pmr::unordered_map<Node*, std::size_t> positions;
+  };
 
   [[gnu::noinline]] std::size_t hashed_position_of(Node& node) {
-    if (!positions_) {
-      positions_.emplace(8 * linear_search_limit);
-      for (std::size_t i = 0; i < entries_.size(); ++i) positions_->emplace(entries_[i].node, i);
+    if (!table_) {
+      table_.emplace(8 * linear_search_limit);
+      for (std::size_t i = 0; i < entries_.size(); ++i) table_->positions.emplace(entries_[i].node, i);
     }
-    const auto [found, is_new] = positions_->try_emplace(&node, entries_.size());
+    const auto [found, is_new] = table_->positions.try_emplace(&node, entries_.size());
     if (is_new) entries_.push_back({&node});
     return found->second;
   }
 
   pool::Vector<Entry> entries_;
-  std::optional<Positions> positions_;
+  std::optional<HashTable> table_;
 };
 
 /// Every node that `root` depends on, with the number of edges that lead to it. The search goes no further
 /// than nodes of depth `min_depth`.
-inline NodeMap<int64_t> count_uses(Node& root, std::uint32_t min_depth = 0) {
-  NodeMap<int64_t> uses;
-  uses[root] = 0;
-  for (std::size_t next = 0; next < uses.size(); ++next) {
-    const Node& node = *uses.at(next).node;
-    for (const Ref<Node>& input : node.inputs) {
-      if (input && node.depth > min_depth) ++uses[*input];
+struct UseCounts : NodeMap<int64_t> {
+  explicit UseCounts(Node& root, std::uint32_t min_depth = 0) {
+    position_of(root);
+    for (std::size_t next = 0; next < size(); ++next) {
+      const Node& node = *at(next).node;
+      for (const Ref<Node>& input : node.inputs) {
+        if (input && node.depth > min_depth) ++(*this)[*input];
+      }
     }
   }
-  return uses;
-}
+};
 
 }  // namespace gradus::autograd

@@ -268,7 +268,8 @@ void tick(int64_t ticks) {
   for (Cache* cache = all_caches; cache != nullptr; cache = cache->next) {
     if (cache->cached_bytes() > tuning::negligible_bytes) cache->sweep(previous_sweep);
   }
-  if (bytes_freed_to_heap > tuning::negligible_bytes) trim_heap();
+  // Trimming walks the entire heap, so it waits until a good part of that is free.
+  if (bytes_freed_to_heap > tuning::negligible_bytes + bytes_from_system / 4) trim_heap();
 }
 
 }  // namespace
