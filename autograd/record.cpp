@@ -50,7 +50,9 @@ bool detail::has_nan(const Tensor& x) {
   return x.defined() && is_real(x.dtype()) && any(isnan(x)).item() != 0;
 }
 
-// A tensor that somebody else holds is a constant of theirs, and a mask is constant around the inputs.
+// A by-product is a saved real tensor with no history that is neither an input nor the output. Two kinds are
+// safe to take for constants: one that somebody else holds too, such as a fixed matrix, and a mask of zeros
+// and one other value.
 void detail::check_by_product(const char* name, const Tensor& saved) {
   if (!saved.defined() || !is_real(saved.dtype()) || saved.requires_grad() || saved.numel() == 0) return;
   if (!saved.impl().unique() || !saved.array().is_exclusive()) return;

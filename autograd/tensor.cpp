@@ -107,10 +107,13 @@ void Tensor::set_data(const Tensor& values) const {
   if (autograd::Node* leaf = impl_->node) {
     if (!is_real(values.dtype()))
       fail("set_data: a tensor with a gradient must stay real, got ", values.dtype());
-    const bool keeps_grad = leaf->grad.defined() && values.shape() == shape();
-    leaf->grad = keeps_grad ? leaf->grad.to(values.dtype()) : Tensor();
-    leaf->shape = values.shape();
-    leaf->dtype = values.dtype();
+    if (values.shape() == shape()) {
+      if (leaf->grad.defined()) leaf->grad = leaf->grad.to(values.dtype());
+      leaf->dtype = values.dtype();
+    } else {  // graphs that used the old shape keep the old node
+      const Ref<autograd::Node> old(
+          std::exchange(impl_->node, autograd::Node::create_leaf(values.shape(), values.dtype())));
+    }
   }
   const std::uint64_t version = array().storage().version;
   impl_->array = values.array();

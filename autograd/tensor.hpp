@@ -24,7 +24,8 @@ struct TensorImpl : Counted {
   autograd::Node* node = nullptr;  ///< Owned. The op that made the tensor, or a leaf's own node.
   bool requires_grad = false;
   bool is_parameter = false;  ///< A leaf that requires a gradient, or did before it was frozen.
-  /// It was assigned to a handle that held a parameter, as in `layer.weight = w`, so it is no buffer.
+  /// It was assigned to a handle that held a parameter, as in `layer.weight = w`. A Module that finds such a
+  /// tensor among its members refuses it, where it would otherwise take it for a buffer and never train it.
   std::atomic<bool> replaced_parameter = false;
   bool is_buffer = false;  ///< nn::buffer made it, so it may take a parameter's place.
 

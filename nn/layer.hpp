@@ -27,7 +27,7 @@ class Call {
   Call& operator=(const Call&) = delete;
   ~Call() {
     if (watcher_ != nullptr) watcher_->on_leave();
-    if (profiler_ != nullptr) profiler_->leave_layer();
+    if (profiler_ != nullptr && profiler_ == Profiler::current()) profiler_->leave_layer();
   }
 
  private:

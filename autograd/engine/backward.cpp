@@ -56,6 +56,11 @@ void Tensor::backward(const Tensor& gradient, BackwardOptions options) const {
   autograd::Pass pass(*node(), std::move(initial), {.retain_graph = options.retain_graph});
   if (autograd::newest_observer != nullptr) autograd::run_observed(pass, *node());
   while (const auto ready = pass.next()) pass.run(*ready->node, std::move(ready->value));
+  if (gradient.defined()) {  // it may be some leaf's .grad(), which is about to change
+    for (auto& [reached, total] : pass.gradients()) {
+      if (total.defined()) autograd::make_private_and_contiguous(total);
+    }
+  }
   for (auto& [reached, total] : pass.gradients()) autograd::store_in_leaf(*reached, total);
 }
 

@@ -5,19 +5,21 @@
 namespace gradus::autograd {
 namespace {
 
-bool has_wanted_input(const Node& node, NodeMap<bool>& wanted) {
-  return std::ranges::any_of(node.inputs, [&](const Ref<Node>& input) { return input && wanted[*input]; });
+bool has_wanted_input(const Node& node, NodeMap<Interest>& wanted) {
+  return std::ranges::any_of(
+      node.inputs, [&](const Ref<Node>& input) { return input && wanted[*input] != Interest::none; });
 }
 
 // Adds to `wanted`, which holds the targets, the nodes on the way from the root to one of them.
-void add_paths(NodeMap<bool>& wanted, Node& root) {
+void add_paths(NodeMap<Interest>& wanted, Node& root) {
   std::uint32_t min_depth = UINT32_MAX;
   for (const auto& target : wanted) min_depth = std::min(min_depth, target.node->depth);
   pool::Vector<Node*> inputs_first;
   for (const auto& entry : UseCounts(root, min_depth)) inputs_first.push_back(entry.node);
   std::ranges::sort(inputs_first, {}, &Node::depth);
   for (Node* node : inputs_first) {
-    if (node->depth > min_depth && has_wanted_input(*node, wanted)) wanted[*node] = true;
+    if (node->depth > min_depth && wanted[*node] == Interest::none && has_wanted_input(*node, wanted))
+      wanted[*node] = Interest::on_path;
   }
 }
 
@@ -35,20 +37,18 @@ void grad_into(std::span<Tensor> gradients, const Tensor& output, TensorList inp
     fail("grad: ", gradients.size(), " places for ", inputs.size(), " inputs");
   Tensor initial = initial_gradient("grad", output, options.grad_output);
   if (inputs.size() == 0) fail("grad: expected at least one input");
-  NodeMap<bool> wanted;
+  NodeMap<Interest> wanted;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].requires_grad())
       fail("grad: input ", i, " does not require a gradient; call requires_grad_() on it");
-    wanted[*inputs[i].node()] = true;
+    wanted[*inputs[i].node()] = Interest::target;
   }
-  const std::size_t targets = wanted.size();
   add_paths(wanted, *output.node());
 
-  // The targets came first in `wanted`, and keep their gradients when they run.
   Pass pass(*output.node(), std::move(initial),
             {options.retain_graph || options.create_graph, options.create_graph, &wanted});
   while (const auto ready = pass.next()) {
-    const bool is_target = wanted.position_of(*ready->node) < targets;
+    const bool is_target = wanted[*ready->node] == Interest::target;  // and so keeps its gradient
     if (has_wanted_input(*ready->node, wanted))
       pass.run(*ready->node, is_target ? ready->value : std::move(ready->value));
   }

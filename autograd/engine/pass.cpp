@@ -70,11 +70,14 @@ void Pass::run(Node& node, Tensor gradient) {
     const detail::RecordedBackward scope(options_.create_graph ? &node : nullptr);
     node.backward(Context(*this, node, options_.wanted != nullptr, std::move(gradient)));
   }
-  // An op that holds nothing, such as a view of a weight, can serve any number of graphs.
+  // An op that holds nothing, such as a view of a weight, can serve any number of graphs. The root is
+  // always spent, so that a second backward() is an error whatever the op.
   if (!options_.retain_graph && (node.holds_anything() || &node == &root_)) node.spend();
 }
 
-bool Context::is_wanted(std::size_t i) const { return (*pass_.options_.wanted)[*node_.inputs[i]]; }
+bool Context::is_wanted(std::size_t i) const {
+  return (*pass_.options_.wanted)[*node_.inputs[i]] != Interest::none;
+}
 
 void Context::send(std::size_t i, Tensor gradient) const {
   if (!needs(i) || !gradient.defined()) return;
@@ -85,7 +88,7 @@ void Context::send(std::size_t i, Tensor gradient) const {
     fail(node_.name, ": the backward pass yields a NaN in the gradient of input ", i, ", of shape ",
          input.shape);
   }
-  Tensor& total = pass_.total_for(input);
+  Tensor& total = pass_.schedule(input);
   if (total.defined()) return accumulate(total, std::move(gradient));
   total = std::move(gradient);
 }
@@ -105,7 +108,7 @@ bool Context::has_gradient(std::size_t i) const {
 Tensor Context::accumulator(std::size_t i) const {
   const Shape& shape = input_shape(i);
   require_first_order(node_.name);
-  Tensor& total = pass_.total_for(*node_.inputs[i]);
+  Tensor& total = pass_.schedule(*node_.inputs[i]);
   if (!total.defined()) total = zeros(shape, node_.inputs[i]->dtype);
   if (!is_private(total)) total = total.clone();
   return total;

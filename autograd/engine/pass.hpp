@@ -9,10 +9,13 @@
 
 namespace gradus::autograd {
 
+/// What a node is to autograd::grad.
+enum class Interest : std::uint8_t { none, on_path, target };
+
 struct PassOptions {
   bool retain_graph = false;
   bool create_graph = false;
-  NodeMap<bool>* wanted = nullptr;  ///< If set, only the nodes that are true in it get gradients.
+  NodeMap<Interest>* wanted = nullptr;  ///< If set, only the nodes of some interest get gradients.
 };
 
 /// An op waits from the moment that its result gets a gradient. A node is deeper than its inputs, so running
@@ -21,12 +24,13 @@ struct PassOptions {
 ///     Pass pass(output, gradient, options);
 ///     while (const auto ready = pass.next()) pass.run(*ready->node, std::move(ready->value));
 ///
-/// All state is here and none in the nodes, so passes may nest, or run on several threads at once.
+/// The sums are kept here and not in the nodes, so passes may nest. With retain_graph a pass changes no node,
+/// and several threads may then walk one graph at once.
 class Pass {
  public:
   Pass(Node& root, Tensor gradient, const PassOptions& options) : root_(root), options_(options) {
     waiting_.reserve(usual_waiting);
-    total_for(root) = std::move(gradient);
+    schedule(root) = std::move(gradient);
   }
 
   /// The next op, whose gradient is now complete; null when only leaves are left.
@@ -53,8 +57,8 @@ class Pass {
   };
   static constexpr std::size_t usual_waiting = 8;
 
-  /// The node's gradient so far, for the caller to set or add to.
-  Tensor& total_for(Node& node) {
+  /// Makes an op wait, if it doesn't yet, and returns the node's gradient so far for the caller to add to.
+  Tensor& schedule(Node& node) {
     const auto position = static_cast<std::uint32_t>(gradients_.position_of(node));
     Tensor& total = gradients_.at(position).value;
     if (!total.defined() && !node.is_leaf()) {

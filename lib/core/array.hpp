@@ -79,7 +79,7 @@ class Array {
     return static_cast<T*>(data_);
   }
 
-  /// Row-major with no gaps.
+  /// Row-major with no gaps. The stride of a dimension of size 1 may still be anything.
   [[nodiscard]] bool is_contiguous() const { return contiguous_; }
   /// Contiguous once its dimensions are put in some order.
   [[nodiscard]] bool is_dense() const { return contiguous_ || is_permuted_contiguous(); }

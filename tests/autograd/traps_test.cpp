@@ -64,6 +64,24 @@ TEST(InPlace, AViewOfAParameterFollowsItsUpdates) {
   EXPECT_THAT(w.grad(), has_values({6, 0, 6, 0}));
 }
 
+TEST(Backward, MayStartFromALeafsOwnGradient) {
+  const Tensor a = ones({2}).requires_grad_(), b = ones({2}).requires_grad_();
+  for (const bool a_first : {true, false}) {
+    a.set_grad(full({2}, 3.0));
+    b.set_grad({});
+    (a_first ? a + b : b + a).backward(a.grad());
+    EXPECT_THAT(a.grad(), has_values({6, 6}));
+    EXPECT_THAT(b.grad(), has_values({3, 3}));
+  }
+}
+
+TEST(Backward, PassesOverALeafThatHasChangedItsShape) {
+  const Tensor w = zeros({100}).requires_grad_(), last = w[99];
+  w.set_data(zeros({1}));
+  last.backward();
+  EXPECT_FALSE(w.grad().defined());
+}
+
 TEST(UserOp, AGradientMadeOfPlainNumbersHasNoSecondDerivative) {
   using Slope = std::function<Tensor(const Tensor&)>;
   const auto from_vector = [](const Tensor& x) { return 2 * tensor(x.to_vector<double>()); };

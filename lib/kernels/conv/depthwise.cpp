@@ -25,7 +25,7 @@ HWY_NOINLINE void weigh_vector(At at, const Pointers<T>& to, const Pointers<cons
   const Vec<T> bias = epilogue.bias != nullptr ? at.load(epilogue.bias) : Vec<T>();
 #pragma GCC unroll 9
   for (int i = 0; i < together; ++i) {
-    sums[i] = (epilogue.accumulate ? at.load(to[i]) : bias).raw;
+    sums[i] = bias.raw;
     from[i] = sources[i] + at.offset;
   }
   At first = at;
@@ -36,6 +36,10 @@ HWY_NOINLINE void weigh_vector(At at, const Pointers<T>& to, const Pointers<cons
     factor += factor_stride;
 #pragma GCC unroll 9
     for (int i = 0; i < together; ++i) sums[i] = fma(first.load(from[i] + offset), weight, sums[i]).raw;
+  }
+  if (epilogue.accumulate) {
+#pragma GCC unroll 9
+    for (int i = 0; i < together; ++i) sums[i] = (at.load(to[i]) + sums[i]).raw;
   }
 #pragma GCC unroll 9
   for (int i = 0; i < together; ++i) at.store(to[i], sums[i]);

@@ -34,12 +34,12 @@ template <class T, class Body>
 void for_channel_ranges(const Groups& g, int64_t begin, int64_t end, const Array& input, const Taps& down,
                         const Taps& across, const Body& body) {
   if (g.count == 1)
-    return body(ChannelRange{0, 1, begin, end - begin}, Patches<T>(input, down, across, g.ins));
+    return body(ChannelRange{0, 1, begin, end - begin}, Patches<T>(input, 0, g.ins, down, across, g.ins));
   const int64_t at_once = std::clamp<int64_t>(tuning::depthwise_channels / g.ins, 1, g.count);
   for (int64_t group = begin / g.outs; group < end / g.outs; group += at_once) {
     const int64_t groups = std::min(at_once, end / g.outs - group);
     body(ChannelRange{group, groups, 0, g.outs},
-         Patches<T>(input.narrow(3, group * g.ins, groups * g.ins), down, across, at_once * g.ins));
+         Patches<T>(input, group * g.ins, groups * g.ins, down, across, at_once * g.ins));
   }
 }
 
@@ -120,25 +120,26 @@ struct GradientPiece {
     }
     for (std::size_t i = 0; i < pixel_rows.size(); ++i) pixel_rows[i] = pixels[i * across.outputs];
     const int64_t channel = range.group * g.outs + range.col, channels = range.groups * range.cols;
-    const Panels<T> panels(g.is_depthwise() ? 1 : std::ssize(pixels), range.cols, 1,
-                           panel_format<T>(std::ssize(pixels), g.outs));
+    const int64_t most_terms = std::min(std::ssize(pixels), tuning::gradient_terms);
+    const Panels<T> panels(g.is_depthwise() ? 1 : most_terms, range.cols, 1,
+                           panel_format<T>(most_terms, g.outs));
     const pool::Scratch<T> column_sums(channels);
 
+    // `right` is dy for entire rows of pixels, or for a part of one long row that starts at `padded`.
     bool accumulate = false;
-    patches.for_each_chunk(begin, end, [&](const auto& chunk, const T* padded) {
-      const Matrix<T> right{first_pixel<T>(dy, chunk) + channel, chunk.pixels, channels, sums.cols};
+    const auto add_terms = [&](const T* padded, const Matrix<T>& right) {
       if (g.is_depthwise()) {
         depthwise_for_weight<T>(sums.at(0, channel), targets.data(),
-                                {padded, std::span(pixels).first(chunk.pixels), taps, channels}, right,
+                                {padded, std::span(pixels).first(right.rows), taps, channels}, right,
                                 accumulate);
       }
+      const int64_t width = std::min(across.outputs, right.rows);
       for (int64_t group = 0; !g.is_depthwise() && group < range.groups; ++group) {
-        multiply_tiles<T>(
-            {sums.at(0, channel + group * g.outs), rows, range.cols},
-            {padded + group * g.ins, 0, sources.data(), across.outputs, across.step * patches.channels(),
-             std::span(pixel_rows).first(chunk.pixels / across.outputs)},
-            panels.view_or_pack(right.col_range(group * g.outs, range.cols)), {.accumulate = accumulate},
-            targets.data());
+        multiply_tiles<T>({sums.at(0, channel + group * g.outs), rows, range.cols},
+                          {padded + group * g.ins, 0, sources.data(), width, across.step * patches.channels(),
+                           std::span(pixel_rows).first(right.rows / width)},
+                          panels.view_or_pack(right.col_range(group * g.outs, range.cols)),
+                          {.accumulate = accumulate}, targets.data());
       }
       if (sums_bias) {
         reduce_columns(ReduceOp::sum, column_sums.data(), right);
@@ -146,6 +147,11 @@ struct GradientPiece {
         for (int64_t c = 0; c < channels; ++c) bias[c] = column_sums[c] + (accumulate ? bias[c] : T{});
       }
       accumulate = true;
+    };
+    patches.for_each_chunk(begin, end, [&](const auto& chunk, const T* padded) {
+      const Matrix<T> right{first_pixel<T>(dy, chunk) + channel, chunk.pixels, channels, sums.cols};
+      for (int64_t first = 0; first < chunk.pixels; first += most_terms)
+        add_terms(padded + pixels[first], right.row_range(first, std::min(most_terms, chunk.pixels - first)));
     });
   }
 };

@@ -29,10 +29,14 @@ class Patches {
     int64_t image, images, row, rows, pixels;
   };
 
-  /// `input` is a range of the channels of contiguous [N, H, W, C] images. The chunks depend on `channels`,
-  /// and not on the range.
-  Patches(Array input, const Taps& down, const Taps& across, int64_t channels)
-      : input_(std::move(input)), down_(down), across_(across) {
+  /// Of `count` channels from `first` on, in contiguous [N, H, W, C] images. The chunks are sized for
+  /// `channels` channels, so that they don't depend on a thread's share.
+  Patches(const Array& images, int64_t first, int64_t count, const Taps& down, const Taps& across,
+          int64_t channels)
+      : input_(images.narrow(3, first, count)),
+        pixel_stride_(images.shape()[3]),
+        down_(down),
+        across_(across) {
     const int64_t wanted = std::clamp(tuning::chunk_elements / channels / down.step / across.step,
                                       tuning::chunk_least_pixels, tuning::chunk_most_pixels);
     const int64_t image_pixels = down.outputs * across.outputs;
@@ -95,7 +99,7 @@ class Patches {
                   end_row = std::clamp(height - top, first_row, rows);
     const int64_t first_col = std::max<int64_t>(-left, 0);
     const int64_t cols = std::min(width - left, across_.reach(across_.outputs)) - first_col;
-    const int64_t pixel_stride = input_.strides()[2], row_stride = width * pixel_stride;
+    const int64_t row_stride = width * pixel_stride_;
     for (int64_t image = 0; image < chunk.images; ++image) {
       T* padded = buffer + image * image_size_;
       std::fill(padded, padded + first_row * row_size_, T{});
@@ -103,20 +107,21 @@ class Patches {
       if (cols <= 0 || first_row == end_row) continue;
       T* to = padded + first_row * row_size_ + first_col * channels();
       T* from = input_.data<T>() + ((chunk.image + image) * height + top + first_row) * row_stride +
-                (left + first_col) * pixel_stride;
-      if (pixel_stride == channels()) {
+                (left + first_col) * pixel_stride_;
+      if (pixel_stride_ == channels()) {
         copy_matrix<T>({to, end_row - first_row, cols * channels(), row_size_},
                        {from, end_row - first_row, cols * channels(), row_stride});
         continue;
       }
       for (int64_t row = 0; row < end_row - first_row; ++row) {
         copy_matrix<T>({to + row * row_size_, cols, channels()},
-                       {from + row * row_stride, cols, channels(), pixel_stride});
+                       {from + row * row_stride, cols, channels(), pixel_stride_});
       }
     }
   }
 
   Array input_;
+  int64_t pixel_stride_;  // not the array's, whose stride along a width of 1 may be anything
   Taps down_, across_;
   int64_t images_, rows_, row_size_, image_size_;
 };

@@ -15,6 +15,10 @@ inline constexpr std::int64_t depthwise_channels = 256;
 /// a large machine has cores.
 inline constexpr std::int64_t gradient_range_pixels = 512, gradient_sums_elements = 1 << 20,
                               gradient_most_ranges = 64;
+/// Pixels that such a sum takes in one go, which keeps that of a long signal accurate. A chunk of several
+/// rows must fit.
+inline constexpr std::int64_t gradient_terms = 1024;
+static_assert(gradient_terms >= 2 * chunk_most_pixels);
 
 /// Winograd's blocks that are multiplied at once, and the input channels times the width of a panel. Together
 /// the transformed filters and the sums then fill the L2 cache.

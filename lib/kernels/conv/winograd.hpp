@@ -7,7 +7,7 @@
 
 // The output is cut into squares of side m, here called blocks. Each block's input, and each filter, is
 // transformed into (m + 2)^2 numbers, and the convolution becomes one matrix product for each of those.
-// Images are contiguous [N, H, W, C], and weights contiguous [out, in, 3, 3].
+// Images are contiguous [N, H, W, C], and weights [out, in, 3, 3] with any strides.
 namespace gradus::kernel::winograd {
 
 /// The side of the blocks, 2 or 4, that should be quickest for these images; 0 where the direct method

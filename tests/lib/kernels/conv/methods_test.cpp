@@ -82,6 +82,39 @@ TEST(Kernels, ConvolutionsOfRealLayersAreAccurate) {
   for (const ConvolutionCase& layer : real_layers()) EXPECT_EQ(difference_from_f64(layer), "");
 }
 
+TEST(Kernels, ConvolutionsOfImagesOnePixelWide) {
+  const Tensor latent = tensor({1.0, 2.0, 3.0, 4.0}).reshape({2, 2, 1, 1});
+  EXPECT_THAT(conv_transpose2d(latent, ones({2, 1, 2, 2})), has_values({3, 3, 3, 3, 7, 7, 7, 7}));
+  EXPECT_THAT(conv2d(arange(5.0).reshape({1, 1, 1, 5}).transpose(2, 3), ones({1, 1, 3, 1})),
+              has_values({3, 6, 9}));
+
+  // Against the same pixels with zeros beside them.
+  check_property(40, [] {
+    const int64_t groups = between(1, 3), ins = between(1, 4), side = between(1, 3), dim = between(2, 3);
+    const Shape shape = Shape(between(1, 3), groups * ins, between(1, 4), between(1, 4)).with(dim, 1);
+    const Tensor x = any_layout(randn(shape)).requires_grad_();
+    const Tensor weight = randn({groups * between(1, 4), ins, side, side}).requires_grad_();
+    const int64_t padding = side / 2;
+    const Tensor y = conv2d(x, weight, {}, {.padding = padding, .groups = groups});
+    const Tensor wide = conv2d(pad(x, {3, 3, 3, 3}), weight, {}, {.groups = groups});
+    const Tensor expected =
+        wide.slice(2, 3 - padding).slice(2, 0, y.size(2)).slice(3, 3 - padding).slice(3, 0, y.size(3));
+    const autograd::GradOptions weighted{.grad_output = any_layout(randn_like(y))};
+    const auto found = autograd::grad(y, {x, weight}, weighted),
+               wanted = autograd::grad(expected, {x, weight}, weighted);
+    RC_ASSERT(difference(y, expected) + difference(found[0], wanted[0]) + difference(found[1], wanted[1]) ==
+              "");
+  });
+}
+
+TEST(Kernels, AWeightsGradientOverALongSignalIsAccurate) {
+  for (const int64_t channels : {1, 2}) {  // the second is depthwise
+    const Tensor weight = ones({channels, 1, 3}).requires_grad_();
+    sum(conv1d(full({1, channels, 300'002}, 0.1), weight, {}, {.groups = channels})).backward();
+    EXPECT_THAT(weight.grad(), is_close(full({channels, 1, 3}, 30'000.0), Tolerance{.rtol = 2e-5}));
+  }
+}
+
 TEST(Kernels, ConvolutionsHaveTheSameBitsAtAnyThreadCount) {
   const int before = get_num_threads();
   for (const ConvolutionCase& layer : real_layers()) {
