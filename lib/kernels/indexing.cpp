@@ -8,6 +8,7 @@
 
 #include <functional>
 #include <numeric>
+#include <span>
 
 #include <gradus/lib/kernels/simd/target.hpp>
 #define HWY_TARGET_INCLUDE <gradus/lib/kernels/indexing.cpp>
@@ -36,13 +37,6 @@ HWY_EXPORT(stream_lines);
 
 namespace {
 
-template <class T>
-[[gnu::always_inline]] inline void prefetch_row(const T* row, int64_t length) {
-  const int64_t bytes = std::min<int64_t>(length * sizeof(T), tuning::prefetch_row_bytes);
-  for (int64_t byte = 0; byte < bytes; byte += pool::alignment)
-    __builtin_prefetch(reinterpret_cast<const char*>(row) + byte);
-}
-
 /// Turns an index into an offset along one dimension of an array.
 struct IndexedDimension {
   IndexedDimension(const char* op_name, const Array& array, int64_t dim)
@@ -59,11 +53,14 @@ struct IndexedDimension {
     fail(op, ": expected indices in [0, ", size, "), got ", index);
   }
 
-  /// Starts to load the first cache lines of the row that an index names, if it names one.
+  /// Starts to load the first cache lines of the row that an index names, if it names one. Unless it is
+  /// inlined early, GCC finds that it has no effect and drops the call.
   template <class T>
   [[gnu::always_inline]] void prefetch(const T* rows, int64_t index, int64_t length) const {
     if (!contains(index)) return;
-    prefetch_row(rows + index * stride, length);
+    const auto* row = reinterpret_cast<const char*>(rows + index * stride);
+    const int64_t bytes = std::min<int64_t>(length * sizeof(T), tuning::prefetch_row_bytes);
+    for (int64_t byte = 0; byte < bytes; byte += pool::alignment) __builtin_prefetch(row + byte);
   }
 
   const char* op;
@@ -150,7 +147,6 @@ void scatter_add_rows(T* out, const IndexedDimension& offset_of, const Matrix<T>
     for (int64_t i = 0; i < count; ++i) {
       const int64_t k = position(i), ahead = position(std::min(i + tuning::prefetch_rows, count - 1));
       offset_of.prefetch(out, indices[ahead * index_stride], in.cols);
-      prefetch_row(in.at(ahead), in.cols);
       T* row = out + offset_of(indices[k * index_stride]);
       const std::array<const void*, max_inputs> terms{row, in.at(k)};
       add(in.cols, row, terms.data(), {});

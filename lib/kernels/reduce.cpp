@@ -158,13 +158,14 @@ void reduce_chunks(ReduceOp op, T* results, T* in, Extents e) {
     });
     return;
   }
+  constexpr int64_t element_work = sizeof(T) == sizeof(double) ? 2 : 1;
   // How the columns are cut changes no bit, so narrower strips make up for a lack of chunks.
-  const int64_t wanted = ceil_div(threads_for(e.outer * e.length * e.inner), e.outer * chunks);
+  const int64_t wanted = ceil_div(threads_for(e.outer * e.length * e.inner * element_work), e.outer * chunks);
   const int64_t strip =
       std::min(round_up(ceil_div(e.inner, wanted), tuning::reduce_least_strip), tuning::reduce_column_strip);
   const int64_t strips = ceil_div(e.inner, strip);
   const int64_t work = std::min(chunk, e.length) * std::clamp<int64_t>(e.inner, e.inner == 1 ? 1 : 8, strip);
-  parallel_ranges(e.outer * chunks * strips, work, [&](int64_t begin, int64_t end) {
+  parallel_ranges(e.outer * chunks * strips, work * element_work, [&](int64_t begin, int64_t end) {
     for (int64_t piece = begin; piece < end; ++piece) {
       const int64_t result = piece / strips, row = result % chunks * chunk, col = piece % strips * strip;
       reduce_columns<T>(op, results + result * e.inner + col,

@@ -24,11 +24,11 @@ constexpr int64_t reduce_row_band = 16;        ///< Rows read together: few, to 
 constexpr int64_t layer_norm_band = 8;         ///< Rows in a stage, so that their latencies overlap.
 constexpr int64_t layer_norm_rows = 2;  ///< Rows written together. More would collide in L1 at 1024 columns.
 constexpr int64_t batch_norm_band = 8;  ///< Rows summed in registers: few, to read memory in order.
-constexpr int64_t batch_norm_block = 1024;   ///< Elements of a gradient that are summed while in L1.
-constexpr int64_t batch_norm_chunk = 128;    ///< Rows added as floats, before a double takes over.
-constexpr int64_t batch_norm_samples = 16;   ///< Of a channel. Their mean is within stddev / 4 of its own.
-constexpr int64_t column_strip = 1024;       ///< Columns a thread; fewer would share cache lines.
-constexpr int64_t softmax_min_columns = 12;  ///< Fewer leave the vectors too empty.
+constexpr int64_t batch_norm_block = 1024;           ///< Elements of a gradient that are summed while in L1.
+constexpr int64_t batch_norm_chunk = 128;            ///< Rows added as floats, before a double takes over.
+constexpr int64_t batch_norm_samples = 8;            ///< Of a channel. Their mean is rarely 2 stddev off.
+constexpr int64_t column_strip = 1024;               ///< Columns a thread; fewer would share cache lines.
+constexpr int64_t softmax_min_columns = 12;          ///< Fewer leave the vectors too empty.
 constexpr int64_t softmax_max_column_length = 1024;  ///< Elements that a plain sum adds accurately.
 
 /// The most ranges for a norm's sums over that many rows. Each has partial sums to clear and to add, which 16
@@ -41,10 +41,8 @@ constexpr int64_t scan_vector_lines = 32;  ///< Lines side by side from which a 
 constexpr int64_t scan_strided_lines = 256;  ///< At a time if each reads its own cache line, to stay in L1.
 
 // Indexing and sorting.
-constexpr int64_t prefetch_row_bytes =
-    512;  ///< Of an indexed row. The processor follows a longer one itself.
-constexpr int64_t streamed_bytes = 32
-                                   << 20;  ///< Gathered rows that no cache would hold go straight to memory.
+constexpr int64_t prefetch_row_bytes = 384;   ///< Of an indexed row. The processor follows a longer one.
+constexpr int64_t streamed_bytes = 32 << 20;  ///< Gathered rows that no cache holds go straight to memory.
 constexpr int64_t scatter_columns = 64;  ///< Side by side for one thread, so that few cache lines are shared.
 constexpr int64_t prefetch_rows = 12;    ///< Indexed rows requested ahead, to cover a cache miss.
 constexpr int64_t counting_sort_length = 64;  ///< Elements up to which n^2 branch-free comparisons win.

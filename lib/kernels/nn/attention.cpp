@@ -8,6 +8,8 @@
 #include <gradus/lib/kernels/tuning.hpp>
 #include <gradus/lib/runtime/parallel.hpp>
 
+#include <bit>
+
 #include <gradus/lib/kernels/simd/target.hpp>
 #define HWY_TARGET_INCLUDE <gradus/lib/kernels/nn/attention.cpp>
 #include <hwy/foreach_target.h>

@@ -5,7 +5,9 @@
 #include <gradus/lib/kernels/tuning.hpp>
 
 #include <cmath>
+#include <functional>
 #include <numbers>
+#include <utility>
 
 #include <gradus/lib/kernels/simd/target.hpp>
 #define HWY_TARGET_INCLUDE <gradus/lib/kernels/nn/batch_norm.cpp>
@@ -118,7 +120,8 @@ struct ChannelRows {
         inner(input.shape()[2]),
         length(inner == 1 ? channels : inner),
         sample_rows(inner == 1 ? 1 : channels),
-        rows(input.shape()[0] * sample_rows) {}
+        rows(input.shape()[0] * sample_rows),
+        channel_size(input.shape()[0] * inner) {}
 
   // affine_channels on rows [begin, end).
   void affine(NormActivation activation, T* out, const T* g, const T* k, int64_t begin, int64_t end) const {
@@ -138,7 +141,7 @@ struct ChannelRows {
     Array total({2 * channels}, DType::f64);
     const int64_t block = round_up(ceil_div(tuning::batch_norm_block, std::max<int64_t>(length, 1)),
                                    inner == 1 ? tuning::batch_norm_band : 1);
-    const Ranges ranges(rows, work * length, tuning::norm_partial_sums(rows * inner / sample_rows));
+    const Ranges ranges(rows, work * length, tuning::norm_partial_sums(channel_size));
     sum_over_ranges<double>(total, ranges, [&](double* wide, int64_t begin, int64_t end) {
       const pool::Scratch<T> narrow(2 * channels);
       const int64_t chunk = tuning::batch_norm_chunk * sample_rows;
@@ -157,7 +160,7 @@ struct ChannelRows {
   }
 
   const T* x;
-  int64_t channels, inner, length, sample_rows, rows;
+  int64_t channels, inner, length, sample_rows, rows, channel_size;
 };
 
 // The factors of affine_channels that normalize, with 1 / stddev in the place of k3.
@@ -202,16 +205,16 @@ bool refine_moments(const ChannelNorm& norm, const Array& x) {
   const Array sums = rows.sums(mean, element_work(NormActivation::none),
                                [](int64_t, int64_t) -> const T* { return nullptr; });
   const double *sum = sums.data<double>(), *squares = sum + rows.channels;
-  const auto count = static_cast<double>(x.shape()[0] * rows.inner);
-  bool near = true;
+  const double share = 1 / static_cast<double>(rows.channel_size);
+  int too_far = 0;
   for (int64_t c = 0; c < rows.channels; ++c) {
-    const double estimate = mean[c], offset = sum[c] / count, spread = squares[c] / count - offset * offset;
-    near = near && offset * offset <= most_squared_deviations * spread;
+    const double estimate = mean[c], offset = sum[c] * share, centered = squares[c] * share - offset * offset;
+    too_far |= offset * offset <= most_squared_deviations * centered ? 0 : 1;
     mean[c] = static_cast<T>(estimate + offset);
     residual[c] = static_cast<T>(estimate - mean[c] + offset);
-    variance[c] = static_cast<T>(std::max(spread, 0.0));
+    variance[c] = static_cast<T>(std::max(centered, 0.0));
   }
-  return near;
+  return too_far == 0;
 }
 
 template <class T>
@@ -229,7 +232,7 @@ void channels_gradient(const ChannelNorm& norm, T* dx, T* d_weight, T* d_bias, c
   });
 
   const T* residual = norm.residual.data<T>();
-  const double share = 1 / static_cast<double>(x.shape()[0] * rows.inner);
+  const double share = 1 / static_cast<double>(rows.channel_size);
   for (int64_t c = 0; c < channels; ++c) {
     const double gain = k[channels + c], inverse = k[3 * channels + c],
                  rest = residual != nullptr ? residual[c] : 0;

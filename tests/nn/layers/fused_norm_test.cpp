@@ -45,6 +45,24 @@ TEST(FusedNorm, TheActivationHasNoNodeOfItsOwn) {
   EXPECT_STREQ(net(randn({4, 3})).node()->name, "batch_norm");
 }
 
+TEST(FusedNorm, TakesEmptyTensors) {
+  for (const Shape& shape : {Shape{0, 3, 4}, Shape{2, 0, 4}, Shape{2, 3, 0}, Shape{2, 0}, Shape{0, 3}}) {
+    const Tensor x = zeros(shape).requires_grad_(), weight = ones({shape[1]}).requires_grad_();
+    sum(batch_norm(x, {}, {}, weight, {}, {.training = true}, NormActivation::silu)).backward();
+    EXPECT_EQ(x.grad().shape(), shape);
+    EXPECT_THAT(weight.grad(), is_identical(zeros_like(weight)));
+  }
+}
+
+TEST(FusedNorm, AnOutlierAmongTheSamplesCostsNoDigits) {
+  manual_seed(0);
+  const Tensor x = randn({200, 200}) + 1e3 * eye(200);  // each row holds one channel's outlier
+  const Tensor exact = x.to(DType::f64), deviations = exact - mean(exact, 0, true);
+  const Tensor expected = deviations * rsqrt(mean(square(deviations), 0, true) + 1e-5);
+  EXPECT_THAT(batch_norm(x, {}, {}, {}, {}, {.training = true}),
+              is_close(expected.to(DType::f32), Tolerance{.rtol = 1e-6, .atol = 1e-7}));
+}
+
 TEST(FusedNorm, DeadConstantAndDistantDataStaysInTheKernel) {
   manual_seed(0);
   const Tensor rows =
