@@ -1,9 +1,9 @@
 // How the built-in optimizers share a step among threads.
 #pragma once
 
+#include <gradus/lib/kernels/tuning.hpp>
 #include <gradus/lib/runtime/parallel.hpp>
 #include <gradus/optim/optimizer.hpp>
-#include <gradus/optim/tuning.hpp>
 
 namespace gradus::optim {
 

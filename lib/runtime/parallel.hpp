@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gradus/lib/core/shape.hpp>
+#include <gradus/lib/kernels/tuning.hpp>
 #include <gradus/lib/runtime/threads.hpp>
 
 #include <algorithm>
@@ -10,9 +11,7 @@
 
 namespace gradus {
 
-/// Work is counted in cheap vectorized operations on one float, each at most a tenth of a nanosecond. Less
-/// than this never pays for a parallel region, and a little more only right after a long one.
-inline constexpr int64_t parallel_work = 65536;
+using tuning::parallel_work;
 
 namespace detail {
 void run_in_parallel(int64_t pieces, int64_t work, const void* body, void (*call)(const void*, int64_t));

@@ -6,9 +6,9 @@
 #include <gradus/lib/runtime/pool.hpp>
 
 #include <gradus/lib/core/error.hpp>
+#include <gradus/lib/kernels/tuning.hpp>
 #include <gradus/lib/runtime/cached.hpp>
 #include <gradus/lib/runtime/system.hpp>
-#include <gradus/lib/runtime/tuning.hpp>
 
 #include <algorithm>
 #include <atomic>

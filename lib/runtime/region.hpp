@@ -1,7 +1,8 @@
 // A parallel region, and the rule by which threads share its pieces.
 #pragma once
 
-#include <gradus/lib/runtime/tuning.hpp>
+#include <gradus/lib/core/shape.hpp>
+#include <gradus/lib/kernels/tuning.hpp>
 
 namespace gradus::detail {
 

@@ -1,7 +1,7 @@
 // Decides whether the next parallel region uses worker threads.
 #pragma once
 
-#include <gradus/lib/runtime/tuning.hpp>
+#include <gradus/lib/kernels/tuning.hpp>
 
 #include <algorithm>
 #include <utility>

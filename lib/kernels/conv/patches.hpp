@@ -1,8 +1,8 @@
 // The patches of images, found through offsets instead of being unrolled into a matrix (im2col).
 #pragma once
 
-#include <gradus/lib/kernels/conv/tuning.hpp>
 #include <gradus/lib/kernels/matmul/matrix.hpp>
+#include <gradus/lib/kernels/tuning.hpp>
 
 #include <algorithm>
 

@@ -1,8 +1,8 @@
 // Pooling, with vectors across the channels.
 #include <gradus/lib/kernels/conv/pooling.hpp>
 
-#include <gradus/lib/kernels/conv/tuning.hpp>
 #include <gradus/lib/kernels/matmul/matrix.hpp>
+#include <gradus/lib/kernels/tuning.hpp>
 #include <gradus/lib/runtime/parallel.hpp>
 
 #include <cmath>

@@ -1,7 +1,7 @@
 // Copying and transposing matrices with vectors.
 #include <gradus/lib/kernels/matmul/matrix.hpp>
 
-#include <gradus/lib/kernels/matmul/tuning.hpp>
+#include <gradus/lib/kernels/tuning.hpp>
 
 #include <gradus/lib/kernels/simd/target.hpp>
 #define HWY_TARGET_INCLUDE <gradus/lib/kernels/matmul/matrix.cpp>

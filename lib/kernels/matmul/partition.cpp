@@ -1,7 +1,7 @@
 // The cost of a product's parts, and the search for the cheapest.
 #include <gradus/lib/kernels/matmul/partition.hpp>
 
-#include <gradus/lib/kernels/matmul/tuning.hpp>
+#include <gradus/lib/kernels/tuning.hpp>
 
 namespace gradus::kernel {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <gradus/lib/kernels/matmul/matrix.hpp>
-#include <gradus/lib/kernels/matmul/tuning.hpp>
+#include <gradus/lib/kernels/tuning.hpp>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 // The pool reuses blocks, stays bounded, and gives memory back.
 #include <gradus/lib/file.hpp>
-#include <gradus/lib/runtime/tuning.hpp>
+#include <gradus/lib/kernels/tuning.hpp>
 #include <gradus/tests/support/tensors.hpp>
 
 #include <sys/resource.h>
