@@ -65,7 +65,8 @@ struct Inspection::Findings {
   [[nodiscard]] const Module* module_around(const void* address) const {
     const Module* innermost = nullptr;
     for (const auto& [module, label] : modules) {
-      const auto* first = static_cast<const std::byte*>(dynamic_cast<const void*>(module));
+      const void* most_derived = dynamic_cast<const void*>(module);
+      const auto* first = static_cast<const std::byte*>(most_derived);
       const std::less<const void*> before;
       if (!before(address, first) && before(address, first + module->object_size())) innermost = module;
     }

@@ -147,7 +147,7 @@ void eigh(const Array& values, const Array& vectors, const Array& a) {
 }
 
 Array orthonormalize(const Array& a) {
-  const Array q = column_major_copy(a);
+  Array q = column_major_copy(a);
   const auto n = static_cast<int>(a.shape()[0]);
   if (n == 0) return q;
   with_real_type(a.dtype(), [&]<class T>(T) {

@@ -6,8 +6,6 @@
 #include <gradus/nn/init.hpp>
 #include <gradus/nn/module.hpp>
 
-#include <cmath>
-
 namespace gradus::nn::detail {
 
 /// These return the value if it is allowed.
@@ -24,10 +22,7 @@ inline double fraction(const char* layer, const char* setting, double value) {
 }
 
 /// A parameter drawn from U(-1 / sqrt(fan), 1 / sqrt(fan)).
-inline Tensor uniform_parameter(const Shape& shape, int64_t fan) {
-  const double bound = fan > 0 ? 1 / std::sqrt(static_cast<double>(fan)) : 0;
-  return parameter(init::uniform_(empty(shape), -bound, bound));
-}
+Tensor uniform_parameter(const Shape& shape, int64_t fan);
 
 /// Lists the two as parameters, so that a plain tensor in the place of an absent one is no silent buffer.
 inline void visit_weight_and_bias(Visitor& visit, const Tensor& weight, const Tensor& bias,

@@ -156,6 +156,7 @@ void epilogue_pass(const Matrix<T>& c, const T* bias, Activation activation) {
 
 auto macro_kernel_for_pairs() {
   const bool is_native = bfloat16_support() == Bfloat16Support::native;
+  // NOLINTNEXTLINE(misc-redundant-expression): the two differ on the target that has the instruction
   return is_native ? &macro_kernel<float, NativePairs> : &macro_kernel<float, EmulatedPairs>;
 }
 
