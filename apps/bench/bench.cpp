@@ -99,7 +99,7 @@ void run_benchmark(const Settings& settings) {
 }  // namespace
 }  // namespace gradus::bench
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): run() catches what input can cause
   gradus::bench::Settings settings;
   if (const char* folder = std::getenv("GRADUS_PEERS")) settings.systems.environments = folder;
   std::vector<std::string> peer_choices = settings.systems.peers;

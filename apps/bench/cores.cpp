@@ -218,7 +218,7 @@ void simulate(CoresSettings settings) {
 }  // namespace
 }  // namespace gradus::bench
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): run() catches what input can cause
   using namespace gradus;
   bench::CoresSettings settings;
   const auto app = apps::make_app(

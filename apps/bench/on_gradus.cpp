@@ -79,7 +79,7 @@ void run_workload(const std::string& name, const Job& job) {
 }  // namespace
 }  // namespace gradus::bench
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): run() catches what input can cause
   gradus::bench::Job job;
   const auto app = gradus::apps::make_app("Times the benchmark's workloads on gradus alone.");
   app->add_option("NAME", job.names, "The workloads")

@@ -214,7 +214,7 @@ void measure(int calls, int steps) {
 
 }  // namespace
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): run() catches what input can cause
   int calls = 5000, steps = 300;
   const auto app =
       apps::make_app("Measures latency, threads on a busy machine, and how time and memory grow.");

@@ -77,7 +77,7 @@ void measure(int rounds, int threads) {
 
 }  // namespace
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): run() catches what input can cause
   int rounds = 31, threads = 1;
   const auto app = apps::make_app(
       "Under mpirun, times a step of the cnn workload on one rank and on all, with 64 images a rank.");

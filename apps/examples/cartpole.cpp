@@ -77,7 +77,7 @@ double score(const nn::Sequential& net, int episodes) {
   return total / episodes;
 }
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): run() catches what input can cause
   std::string spec = "adam:lr=0.001", out = "out";
   int64_t steps = 100'000;
   std::uint64_t seed = 0;

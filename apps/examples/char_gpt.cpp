@@ -38,7 +38,7 @@ Tensor sample(const apps::Gpt& gpt, Tensor tokens, int64_t length, double temper
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): apps::run() reports what `work` throws
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): run() catches what input can cause
   std::string file, recipe = "adamw", prompt, checkpoint, out = "out";
   std::optional<std::string> spec;
   std::optional<int64_t> steps;

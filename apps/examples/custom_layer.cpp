@@ -59,7 +59,7 @@ data::TensorDataset spirals(int64_t count) {
   return {stack({radius * cos(angle), radius * sin(angle)}, 1) + 0.08 * randn({count, 2}), arm};
 }
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): run() catches what input can cause
   std::string spec = "signum", out = "out";
   int64_t steps = 2000;
   std::uint64_t seed = 0;

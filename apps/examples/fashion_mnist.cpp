@@ -10,7 +10,7 @@
 
 using namespace gradus;
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): run() catches what input can cause
   std::string model = "mlp", spec = "adam:lr=0.002", folder, checkpoint, out = "out";
   std::optional<int64_t> epochs;
   int64_t batch_size = 64;

@@ -7,7 +7,7 @@
 
 using namespace gradus;
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): run() catches what input can cause
   std::string file, spec = "sgd:lr=0.01";
   int epochs = 5;
   const auto app =

@@ -31,7 +31,7 @@ struct Stride : optim::Algorithm<StrideOptions> {
   }
 };
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): run() catches what input can cause
   std::vector<std::string> optimizers{"stride", "gd:lr=0.01", "adam:lr=0.3"};
   std::string out = "out/my_surface.svg";
   int steps = 60;

@@ -33,7 +33,7 @@ Tensor residual(const nn::Sequential& net, const Tensor& times) {
   return derivative(velocity, t) + 2 * damping * velocity + frequency * frequency * u;
 }
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): run() catches what input can cause
   std::string spec = "adam:lr=0.01", out = "out";
   int64_t steps = 3000;
   std::uint64_t seed = 0;

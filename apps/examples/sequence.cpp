@@ -35,7 +35,7 @@ struct Windows : data::Dataset {
   int64_t horizon;
 };
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): run() catches what input can cause
   std::string spec = "adam:lr=0.01", out = "out";
   int64_t epochs = 15, horizon = 20;
   std::uint64_t seed = 0;

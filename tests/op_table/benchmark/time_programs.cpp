@@ -61,7 +61,7 @@ void print_times(const Action& action, const std::vector<int>& threads, int roun
 
 }  // namespace
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): run() catches what input can cause
   std::vector<int> threads = {get_num_threads()};
   int rounds = 5;
   double round_seconds = 0.002;
