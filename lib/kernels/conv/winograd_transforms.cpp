@@ -15,8 +15,17 @@ namespace {
 
 using winograd::BlockPixels;
 using winograd::Planes;
+
+// A row or a column of a square. Clang would compile std::array's constructor for the wrong target.
 template <std::size_t N>
-using Line = std::array<Vec<float>, N>;
+struct Line {
+  template <class... Vectors>
+  HWY_INLINE Line(Vectors... values) : vectors{values...} {}
+  HWY_INLINE Vec<float>& operator[](std::size_t i) { return vectors[i]; }
+  HWY_INLINE const Vec<float>& operator[](std::size_t i) const { return vectors[i]; }
+
+  Vec<float> vectors[N];
+};
 
 // The transforms along one axis, for blocks of side M. The points are 0, pairs p and -p, and infinity.
 template <int M>
@@ -33,8 +42,8 @@ struct ToomCook {
   template <std::size_t N>
   static HWY_INLINE Line<points> evaluate(const Line<N>& x) {
     Line<points> y;
-    y.front() = x.front();
-    y.back() = x.back();
+    y[0] = x[0];
+    y[points - 1] = x[N - 1];
 #pragma GCC unroll 2
     for (int pair = 0; pair < pairs; ++pair) {
       Vec<float> even = x[0], odd_over_point = x[1];
@@ -49,8 +58,8 @@ struct ToomCook {
   template <std::size_t N>
   static HWY_INLINE Line<N> evaluate_transposed(const Line<points>& y) {
     Line<N> x;
-    x.front() = y.front();
-    x.back() = y.back();
+    x[0] = y[0];
+    x[N - 1] = y[points - 1];
 #pragma GCC unroll 2
     for (int pair = 0; pair < pairs; ++pair) {
       const Line<2> by_parity{y[2 * pair + 1] + y[2 * pair + 2], y[2 * pair + 1] - y[2 * pair + 2]};
@@ -67,8 +76,8 @@ struct ToomCook {
     } else {
       Line<points> y;
       constexpr double sum_of_squares = power(0, 2) + power(1, 2);  // and their product is 1
-      y.front() = fma(-sum_of_squares, d[2], d[0] + d[4]);
-      y.back() = fma(-sum_of_squares, d[3], d[1] + d[5]);
+      y[0] = fma(-sum_of_squares, d[2], d[0] + d[4]);
+      y[points - 1] = fma(-sum_of_squares, d[3], d[1] + d[5]);
 #pragma GCC unroll 2
       for (int pair = 0; pair < pairs; ++pair) {
         const double square = power(pair, 2), other = power(1 - pair, 2);
