@@ -64,10 +64,12 @@ int posix_memalign(void** block, std::size_t alignment, std::size_t size) noexce
 }
 
 int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
-  static const auto original =
-      reinterpret_cast<int (*)(pthread_mutex_t*)>(dlsym(RTLD_NEXT, "pthread_mutex_lock"));
+  // Not a static with an initializer: libc++ would lock a mutex to guard that.
+  using Lock = int (*)(pthread_mutex_t*);
+  static constinit std::atomic<Lock> original = nullptr;
+  if (original == nullptr) original = reinterpret_cast<Lock>(dlsym(RTLD_NEXT, "pthread_mutex_lock"));
   ++gradus::bench::own_lock_calls;
-  return original(mutex);
+  return original.load()(mutex);
 }
 }
 // NOLINTEND(misc-definitions-in-headers)

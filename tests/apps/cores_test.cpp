@@ -9,7 +9,7 @@ namespace {
 /// Less the overhead, in the same unit as the pieces' times.
 double charged(int threads, std::vector<double> pieces, double unit) {
   for (double& piece : pieces) piece *= unit;
-  const detail::Region region{std::ssize(pieces), parallel_work, threads, nullptr, nullptr};
+  const detail::Region region{std::ssize(pieces), tuning::parallel_work, threads, nullptr, nullptr};
   return (bench::simulated_seconds(region, pieces) - 2e-6) / unit;
 }
 
