@@ -112,7 +112,7 @@ TEST(UserOp, ASavedSlopeHasNoSecondDerivativeButConstantsDo) {
   };
   EXPECT_FAILS(autograd::hessian(scaled_by([](const Tensor& v) { return sin(v); }), x), "scaled",
                "no history");
-  EXPECT_THAT(autograd::hessian(scaled_by([&](const Tensor&) { return weights; }), x),
+  EXPECT_THAT(autograd::hessian(scaled_by([&](const Tensor&) -> const Tensor& { return weights; }), x),
               has_values({2, 0, 0, 0, 8, 0, 0, 0, 18}));
   EXPECT_THAT(autograd::hessian(scaled_by([](const Tensor& v) { return 2 * (v > 1).to(DType::f64); }), x),
               has_values({0, 0, 0, 0, 8, 0, 0, 0, 8}));

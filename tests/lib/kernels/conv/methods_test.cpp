@@ -131,14 +131,15 @@ TEST(Kernels, ConvolutionsHaveTheSameBitsAtAnyThreadCount) {
 }
 
 TEST(Kernels, AWeightsGradientHasPiecesForEveryThread) {
+  constexpr int64_t stem_pixels = 32768, stem_weights = 9408;  // ResNet's first layer
   for (const int64_t threads : {2, 6, 16, 48, 64}) {
     for (const int64_t ranges :
-         {kernel::gradient_ranges(32 * 32 * 32, 64 * 147), kernel::gradient_ranges(128, 1 << 21)}) {
+         {kernel::gradient_ranges(stem_pixels, stem_weights), kernel::gradient_ranges(128, 1 << 21)}) {
       const int64_t pieces = ranges * kernel::parts_of_each(ranges, threads);
       EXPECT_GE(9 * pieces, 8 * round_up(pieces, threads));
     }
   }
-  EXPECT_EQ(kernel::gradient_ranges(32 * 32 * 32, 64 * 147), 64);
+  EXPECT_EQ(kernel::gradient_ranges(stem_pixels, stem_weights), 64);
   EXPECT_EQ(kernel::gradient_ranges(128, 1 << 21), 1);
 }
 
