@@ -208,3 +208,6 @@ TEST_F(Parallel, EveryPieceRunsOnceAndAnErrorReachesTheCaller) {
 
 }  // namespace
 }  // namespace gradus::test
+
+// LLVM's OpenMP runtime loses a block of its own for some threads when a team grows, as it does here.
+extern "C" const char* __lsan_default_suppressions() { return "leak:libomp.so\n"; }
